@@ -1,0 +1,64 @@
+"""A typed table in memory: what the reader makes and the encoder takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from service.errors import Invalid, listed, quoted, suggestion
+from service.schemas.reading import ColumnType
+
+NO_LEVEL = -1
+BOOLEAN_LEVELS = ("false", "true")
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """Numbers and dates (days since 1970) are float64, NaN where missing.
+
+    A category is int32 codes into `levels`, which are sorted and all in use; NO_LEVEL where missing.
+    """
+
+    name: str
+    type: ColumnType
+    values: NDArray[Any]
+    levels: tuple[str, ...] = ()
+    unnamed: bool = False  # its cell in a header was empty, so `name` is made up
+
+    @property
+    def missing(self) -> NDArray[np.bool_]:
+        absent: NDArray[np.bool_] = (
+            self.values == NO_LEVEL if self.type == "category" else np.isnan(self.values)
+        )
+        return absent
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    columns: tuple[Column, ...]
+    rows: int
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+
+def find_name(wanted: str, names: Sequence[str]) -> int:
+    """The position of a column, forgiving case and surrounding spaces where only one column fits."""
+    if wanted in names:
+        return names.index(wanted)
+    folded = wanted.strip().casefold()
+    near = [position for position, name in enumerate(names) if name.strip().casefold() == folded]
+    if len(near) == 1:
+        return near[0]
+    if near:
+        detail = (
+            f"{quoted(wanted)} could be {listed([names[position] for position in near])}. Spell it exactly."
+        )
+        raise Invalid("ambiguous_column", detail, column=wanted)
+    detail = (
+        f"There is no column {quoted(wanted)}.{suggestion(wanted, names)} The columns are {listed(names)}."
+    )
+    raise Invalid("unknown_column", detail, column=wanted)
