@@ -1,0 +1,183 @@
+"""The objective's curvature, measured with no more effort than the data asks for."""
+
+import itertools
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from gdcore import limits
+from gdcore.design import ROW_OVERHEAD, Layout
+from gdcore.gram import Basis, Dense, basis_by_gram, basis_by_svd
+from gdcore.kernels import losses
+from gdcore.kernels.types import Block, Floats, Loss, Scaling
+from gdcore.moments import measure
+from gdcore.objective import Objective, row_curvatures
+from gdcore.preconditioner import Preconditioner
+
+FROM_SAMPLE, FROM_ALL_ROWS, IN_BASIS = range(3)
+
+DENSE_LEVELS = 512  # beyond so many levels, the larger categories get only a diagonal
+JOINT_CLASSES = 20  # beyond so many classes, each gets a matrix of its own
+SVD_WORK = 2e10  # rows × slots², about a second
+
+
+def _row_weighted(block: Block, curvatures: Floats) -> Floats:
+    return curvatures * block.row_weights if len(block.row_weights) else curvatures
+
+
+def _block_grams(
+    block: Block, loss: Loss, weights: Floats, dense: Dense, joint: bool, vectors: Floats | None
+) -> Floats:
+    """Softmax's curvature is a sum over pairs of classes, each weighted by the product of their chances."""
+    lines = row_curvatures(block, dense.scaling, loss, weights)
+    if len(lines) == 1:
+        variants = iter(lines)
+    elif joint:
+        variants = (first * second for first, second in itertools.combinations(lines, 2))
+    else:
+        variants = (line * (1 - line) for line in lines)
+    factors = (np.sqrt(_row_weighted(block, variant)) for variant in variants)
+    if vectors is None:
+        return np.array([dense.gram(block, factor) for factor in factors])
+    stacked = np.array(list(factors))
+    grams = np.zeros((len(stacked), vectors.shape[1], vectors.shape[1]))
+    for rows, matrix in dense.expanded(block):
+        scaled = (matrix @ vectors) * stacked[:, rows, None]
+        grams += scaled.transpose(0, 2, 1) @ scaled
+    return grams
+
+
+def _block_diagonal(
+    block: Block, scaling: Scaling, loss: Loss, weights: Floats, layout: Layout, numbers: bool
+) -> Floats:
+    lines = row_curvatures(block, scaling, loss, weights)
+    lines = _row_weighted(block, lines if len(lines) == 1 else lines * (1 - lines))
+    diagonal = np.zeros(weights.shape)
+    if numbers:
+        diagonal[:, : layout.bias] = (
+            lines @ ((block.numbers - scaling.centre) * scaling.scale[: layout.bias]) ** 2
+        )
+    diagonal[:, layout.bias] = lines.sum(axis=1)
+    for codes, slots in zip(block.codes.T, layout.categories, strict=True):
+        diagonal[:, slots] = [np.bincount(codes, line, slots.stop - slots.start) for line in lines]
+    return diagonal
+
+
+def _affordable_dense(objective: Objective) -> Dense | None:
+    """The numbers and the smallest categories. With more numbers than rows, plain steps are cheaper."""
+    design, layout = objective.design, objective.design.layout
+    room = (
+        min(limits.DECOMPOSED_WEIGHTS, int(4096 / design.outputs**0.5), max(design.rows, 200))
+        - layout.bias
+        - 1
+    )
+    if room < 0:
+        return None
+    sizes = np.array([slots.stop - slots.start for slots in layout.categories], int)
+    smallest = sizes.argsort(kind="stable")
+    return Dense(objective, sorted(smallest[sizes[smallest].cumsum() <= min(room, DENSE_LEVELS)].tolist()))
+
+
+class Curvature:
+    def __init__(self, objective: Objective, dense: Dense | None = None) -> None:
+        self.objective = objective
+        self.dense = dense or _affordable_dense(objective)
+        design = objective.design
+        self.side = len(self.dense.slots) if self.dense else 0
+        self.all_dense = self.dense is not None and len(self.dense.categories) == len(
+            design.layout.categories
+        )
+        self.joint = (
+            design.outputs <= JOINT_CLASSES and design.outputs * self.side <= limits.DECOMPOSED_WEIGHTS
+        )
+        self.complete = self.all_dense and self.joint  # no term of the true matrix is left out
+        self.constant = objective.loss.code == losses.LINEAR
+
+    @cached_property
+    def sample(self) -> Objective | None:
+        """The objective on far fewer rows, where those stand for all."""
+        objective, design = self.objective, self.objective.design
+        if design.rows < 8_000 or not self.all_dense or (size := self._sample_size()) > design.rows / 4:
+            return None
+        rows = design.sample(int(size))
+        sample = replace(objective, design=rows, moments=measure(rows))
+        ratios = sample.mean_squares[objective.live] / objective.mean_squares[objective.live]
+        return sample if ((ratios > 1 / 2) & (ratios < 2)).all() else None
+
+    def _sample_size(self) -> float:
+        design, moments = self.objective.design, self.objective.moments
+        size = max(2_000, 10 * self.side * design.outputs)
+        for slots in design.layout.categories:
+            size = max(size, 30 / max(moments.shares[slots].min(), 1e-12))
+        if design.classes:
+            size = max(size, 4 * self.side / max(self.objective.class_shares.min(), 1e-12))
+        if (row_weights := design.row_weights) is not None:  # uneven weights count for fewer rows
+            size *= design.rows * float(np.square(row_weights / design.total_weight).sum())
+        return max(size, design.rows / 16)
+
+    @cached_property
+    def basis(self) -> Basis:
+        assert self.dense
+        by_svd = self.objective.design.rows * self.side**2 <= SVD_WORK
+        return (basis_by_svd if by_svd else basis_by_gram)(self.objective, self.dense)
+
+    def cost(self, effort: int) -> float:
+        """Of one measurement, roughly, in passes. Counted and never timed, so that every run decides alike."""
+        design = self.objective.design
+        rows = self.sample.design.rows if effort == FROM_SAMPLE and self.sample else design.rows
+        outputs, numbers = design.outputs, design.layout.bias if self.dense else 0
+        matrices = max(1, outputs * (outputs - 1) // 2) if self.joint else outputs
+        a_row = numbers**2 + 25 * (design.columns + ROW_OVERHEAD) * (1 + design.columns - numbers) ** bool(
+            self.dense
+        )
+        factoring = (outputs * self.side) ** 3 if self.joint else outputs * self.side**3
+        a_pass = 25 * design.rows * (design.columns + ROW_OVERHEAD) * (1 + outputs) / 2
+        return float((matrices * rows * a_row + factoring) / max(a_pass, 5e6))
+
+    def at(self, weights: Floats, smoothing: float, effort: int) -> tuple[Preconditioner, int]:
+        """Spends more effort as long as the matrix comes out nearly singular, and says how much it took."""
+        if effort == FROM_SAMPLE and not self.sample:
+            effort = FROM_ALL_ROWS
+        most = FROM_ALL_ROWS if self.objective.l1 else IN_BASIS
+        while not (measured := self._measure(weights, smoothing, effort)).sound and effort < most:
+            effort += 1
+        return measured, effort
+
+    def _measure(self, weights: Floats, smoothing: float, effort: int) -> Preconditioner:
+        objective, loss = self.objective, self.objective.loss._replace(smoothing=smoothing)
+        design, diagonal = objective.design, None
+        if not self.all_dense:
+            sums = design.sum(
+                _block_diagonal, objective.scaling, loss, weights, design.layout, not self.dense
+            )
+            diagonal = sums / design.total_weight
+        if not self.dense or not self.side:
+            return Preconditioner(objective, self.dense, np.empty((1, 0, 0)), diagonal)
+        vectors = self.basis.vectors if effort == IN_BASIS else None
+        grams = self._grams(weights, loss, effort)
+        l2 = objective.l2_by_slot[self.dense.slots]
+        penalty = np.diag(l2) if vectors is None else (vectors.T * l2) @ vectors
+        matrices = (
+            _joined(grams, design.outputs, penalty) if self.joint and design.outputs > 1 else grams + penalty
+        )
+        return Preconditioner(objective, self.dense, matrices, diagonal, vectors)
+
+    def _grams(self, weights: Floats, loss: Loss, effort: int) -> Floats:
+        design = self.sample.design if effort == FROM_SAMPLE and self.sample else self.objective.design
+        vectors = self.basis.vectors if effort == IN_BASIS else None
+        from_rows = vectors if effort == IN_BASIS and self.basis.delicate else None
+        grams = (
+            design.sum(_block_grams, loss, weights, self.dense, self.joint, from_rows) / design.total_weight
+        )
+        return grams if vectors is from_rows or vectors is None else vectors.T @ grams @ vectors
+
+
+def _joined(grams: Floats, classes: int, penalty: Floats) -> Floats:
+    side = len(penalty)
+    matrix = np.zeros((classes, side, classes, side))
+    for gram, (first, second) in zip(grams, itertools.combinations(range(classes), 2), strict=True):
+        matrix[first, :, second] = matrix[second, :, first] = -gram
+    for own in range(classes):
+        matrix[own, :, own] = penalty - matrix[own].sum(axis=1)
+    return matrix.reshape(1, classes * side, classes * side)

@@ -1,0 +1,1 @@
+"""The ways to move weights: `auto`, `exact` and textbook descent."""

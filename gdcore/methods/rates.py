@@ -1,0 +1,119 @@
+"""Learning rates: one that suits the data, and how a schedule changes it."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from gdcore.kernels import losses
+from gdcore.kernels.passes import fill_scaled
+from gdcore.kernels.types import Block, Loss, Scaling
+from gdcore.objective import Objective
+from gdcore.options import Options
+
+COSINE_EPOCHS = 500  # where `epochs` is `auto`
+# These optimizers move each weight by about the rate, whatever its gradient.
+_PACE = {"adagrad": 1.0, "rmsprop": 0.03, "adam": 0.2}
+
+
+def scheduled(options: Options, epoch: int, end: int, cuts: int) -> float:
+    """The share of the rate that `epoch` uses, in a run that ends before epoch `end`."""
+    match options.schedule:
+        case "inverse_time":
+            return 1 / (1 + epoch / 10)
+        case "exponential":
+            return 0.98**epoch
+        case "cosine":
+            return (1 + math.cos(math.pi * epoch / end)) / 2
+        case "plateau":
+            return 0.5**cuts
+    return 1.0
+
+
+def batch_rows(options: Options, rows: int) -> int:
+    return rows if options.method == "batch" else min(options.batch_size or 1, rows)
+
+
+def auto_rate(objective: Objective, options: Options, share: float = 1.0) -> float:
+    """A rate that does not diverge, times `share`, rounded down to two digits."""
+    rate = share * _safe_rate(objective, options)
+    exponent = math.floor(math.log10(rate)) - 1
+    return float(f"{math.floor(rate / 10.0**exponent)}e{exponent}")
+
+
+def _safe_rate(objective: Objective, options: Options) -> float:
+    rows, spread = objective.design.rows, max(float(objective.mean_squares.sum()), 1e-200)
+    batch = batch_rows(options, rows)
+    # Sampling noise keeps the loss above its optimum by about half this share. More rows need less haste.
+    noise = min(0.25, 20 / math.sqrt(rows))
+    if options.optimizer in _PACE:
+        calm = 1.0 if batch == rows or options.optimizer == "adagrad" else min(1.0, noise * math.sqrt(batch))
+        return (
+            _PACE[options.optimizer]
+            * calm
+            * _score_size(objective)
+            / math.sqrt(spread * objective.live.sum() + 1e-200)
+        )
+    steepest = _steepest(objective)
+    rate = 1 / (
+        steepest * _widest(objective, rows % batch or batch) + float(objective.l2_by_slot.max()) + 1e-200
+    )
+    if options.optimizer == "adadelta":
+        return max(rate, _score_size(objective) / math.sqrt(spread))
+    if batch == rows:
+        return rate
+    return min(rate, noise * batch / (steepest * spread)) * (1 - (options.momentum or 0))
+
+
+def _score_size(objective: Objective) -> float:
+    """How far the scores have to travel from zero."""
+    if objective.family.link != "identity":
+        return 1.0
+    return math.hypot(objective.moments.target_mean, math.sqrt(objective.moments.target_variance)) or 1.0
+
+
+def _steepest(objective: Objective) -> float:
+    """The largest curvature that a row's loss will meet."""
+    design = objective.design
+    match objective.loss.code:
+        case losses.POISSON:
+            return max(float(design.whole.targets.max()), 1.0)
+        case losses.GAMMA:
+            return max(float(design.whole.targets.max()) / objective.moments.target_mean, 2.0)
+        case losses.QUANTILE:
+            return 1 / _score_size(objective)
+    return 0.5 if design.outputs > 1 else objective.family.steepest
+
+
+def _widest(objective: Objective, batch: int) -> float:
+    """The largest eigenvalue of a batch's XᵀX / n: between that of all rows and the longest row's square."""
+    design = objective.design
+    if batch == design.rows:
+        return _largest_eigenvalue(objective)
+    longest = max(design.map(_longest_row, objective.scaling)) * design.rows / design.total_weight
+    if batch == 1:
+        return longest
+    return longest / batch + (1 - 1 / batch) * _largest_eigenvalue(
+        replace(objective, design=design.sample(20_000))
+    )
+
+
+def _longest_row(block: Block, scaling: Scaling) -> float:
+    scaled = np.empty((len(block.numbers), block.numbers.shape[1] + 1))
+    fill_scaled(block, scaling, np.ones(len(scaled)), scaled)
+    squares = np.einsum("ij,ij->i", scaled, scaled) + block.codes.shape[1]
+    return float((squares * block.row_weights if len(block.row_weights) else squares).max())
+
+
+def _largest_eigenvalue(objective: Objective) -> float:
+    """By power iteration. The gradient of the linear loss changes by XᵀX / n times a change of the weights."""
+    linear = replace(objective, loss=Loss(losses.LINEAR))
+    origin = linear.at(objective.zeros()[:1]).gradient
+    length = 1e3 * _score_size(objective) * (1 + abs(objective.moments.target_mean))
+    image, value = np.random.RandomState(0).normal(size=origin.shape) * objective.live, 0.0
+    for _ in range(12):
+        if not (norm := float(np.linalg.norm(image))):
+            break
+        image = (linear.at(image * (length / norm)).gradient - origin) / length
+        value = float(np.linalg.norm(image))
+    return value

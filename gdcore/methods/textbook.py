@@ -1,0 +1,108 @@
+"""The methods `batch`, `stochastic` and `minibatch`."""
+
+from concurrent.futures import Future
+from typing import cast
+
+import numpy as np
+
+from gdcore.design import ROW_OVERHEAD
+from gdcore.kernels import optimizers
+from gdcore.kernels.descent import Walk, descend_by_batch, descend_by_row, take_step
+from gdcore.kernels.optimizers import Update
+from gdcore.kernels.types import Floats, Order
+from gdcore.methods.orders import epoch_order
+from gdcore.methods.rates import batch_rows, scheduled
+from gdcore.objective import Objective, tile_for
+from gdcore.options import Options
+from gdcore.parallel import pool
+from gdcore.state import Descent, Point
+
+STRETCH_CELLS = 2**26  # the work of one kernel call: a tenth of a second or so
+PLATEAU_EPOCHS = 3  # so many epochs without progress halve the rate, under the schedule `plateau`
+SETTLED_EPOCHS = 15  # and so many end a run of `epochs=auto`
+
+
+def new_descent(weights: Floats) -> Descent:
+    return Descent(weights.copy(), np.zeros((len(weights), optimizers.MEMORIES, weights.shape[1])))
+
+
+class Textbook:
+    def __init__(self, objective: Objective, options: Options, state: Descent, end: int) -> None:
+        self.objective, self.options, self.state, self._end = objective, options, state, end
+        design = objective.design
+        self._batch_size = batch_rows(options, design.rows)
+        self._direct = options.optimizer == "plain" and not objective.penalized
+        self._update = Update(
+            code=getattr(optimizers, str(options.optimizer).upper()),
+            rate=cast(float, options.learning_rate),
+            momentum=options.momentum or 0.0,
+            l1=objective.l1_by_slot if objective.l1 else np.empty(0),
+            l2=objective.l2_by_slot,
+            saves_shrinkage=self._batch_size < design.rows,
+        )
+        a_step = (
+            self._batch_size * (design.columns + ROW_OVERHEAD) + (not self._direct) * 4 * design.layout.width
+        )
+        self._stretch = self._batch_size * max(1, STRETCH_CELLS // (a_step * design.outputs))
+        self._gradient = objective.zeros()
+        self._tile = tile_for(design.whole, design.outputs, at_least=min(self._batch_size, 256))
+        self._point: Point | None = None
+        self._order: Order | None = None
+        self._next_order: Future[Order] | None = None
+
+    def advance(self, epoch: int, cut_short: bool = False) -> Point | None:
+        """Takes steps for a short while. Gives the point at which `epoch` ended, if it did."""
+        share = scheduled(self.options, epoch, self._end, self.state.cuts)
+        update = self._update if share == 1 else self._update._replace(rate=self._update.rate * share)
+        if self.options.method == "batch":
+            self._step_on_all_rows(update)
+        elif not self._step_through_rows(update, epoch) and not cut_short:
+            return None
+        self.state.position = 0
+        # For `batch`, the pass that measures this epoch also gives the next one's gradient.
+        self._point = self.objective.at(
+            self.state.weights.copy(), with_gradient=self.options.method == "batch"
+        )
+        self._track(self._point.value)
+        return self._point
+
+    @property
+    def settled(self) -> bool:
+        return self.state.stale >= SETTLED_EPOCHS
+
+    def _step_on_all_rows(self, update: Update) -> None:
+        state = self.state
+        gradient = (self._point or self.objective.at(state.weights)).gradient
+        state.steps += 1
+        take_step(update, state.steps, state.weights, gradient, state.memory)
+
+    def _step_through_rows(self, update: Update, epoch: int) -> bool:
+        state, objective, design = self.state, self.objective, self.objective.design
+        if self._order is None or (state.position == 0 and self.options.order != "given"):
+            self._order = self._order_of(epoch)
+        rows = self._order[state.position : state.position + self._stretch]
+        walk = Walk(rows, self._batch_size, state.steps, design.total_weight / design.rows, self._direct)
+        inputs = design.whole, objective.scaling, objective.loss, update, walk
+        if self._batch_size == design.outputs == 1:
+            descend_by_row(*inputs, state.weights, state.memory, self._gradient)
+        else:
+            descend_by_batch(*inputs, state.weights, state.memory, self._gradient, self._tile)
+        state.steps += -(-len(rows) // self._batch_size)
+        state.position += len(rows)
+        return state.position == design.rows
+
+    def _order_of(self, epoch: int) -> Order:
+        """On a large table, another core meanwhile prepares the next epoch's."""
+        rule = self.objective.design, str(self.options.order), self.options.seed
+        order = self._next_order.result() if self._next_order else epoch_order(*rule, epoch)
+        if len(order) > 20_000 and epoch + 1 < self._end and self.options.order != "given":
+            self._next_order = pool().submit(epoch_order, *rule, epoch + 1)
+        return order
+
+    def _track(self, value: float) -> None:
+        state, progress = self.state, 1e-9 if self.options.method == "batch" else 1e-6
+        if value < state.least_value * (1 - progress):
+            state.least_value, state.stale = value, 0
+        else:
+            state.stale += 1
+            state.cuts += state.stale % PLATEAU_EPOCHS == 0

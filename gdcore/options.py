@@ -1,0 +1,181 @@
+"""The options of a fit, declared once. The API's schema builds on this model."""
+
+import itertools
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
+
+from gdcore import limits
+from gdcore.errors import TrainingError, listed, quoted
+from gdcore.families import FamilyName
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number, not true or false")
+    return value
+
+
+_NUMERIC = BeforeValidator(_not_boolean)
+Auto = Literal["auto"]
+Positive = Annotated[float, Field(gt=0, le=limits.MAGNITUDE, allow_inf_nan=False), _NUMERIC]
+NonNegative = Annotated[float, Field(ge=0, le=limits.MAGNITUDE, allow_inf_nan=False), _NUMERIC]
+Fraction = Annotated[float, Field(gt=0, lt=1), _NUMERIC]
+Count = Annotated[int, Field(ge=1, le=2**31 - 1), _NUMERIC]
+Label = bool | int | float | str
+
+Method = Literal["auto", "batch", "stochastic", "minibatch", "exact"]
+Optimizer = Literal["plain", "momentum", "nesterov", "adagrad", "rmsprop", "adadelta", "adam"]
+Schedule = Literal["auto", "constant", "inverse_time", "exponential", "cosine", "plateau"]
+
+TEXTBOOK = ("batch", "stochastic", "minibatch")
+DESCENT_OPTIONS = ("learning_rate", "batch_size", "order", "optimizer", "momentum", "schedule")
+SEARCHABLE = (
+    "l1",
+    "l2",
+    "method",
+    "epochs",
+    "tolerance",
+    "init",
+    "standardize",
+    "fit_bias",
+    *DESCENT_OPTIONS,
+)
+
+
+class Options(BaseModel, frozen=True, extra="forbid"):
+    """An option that is null counts as not given."""
+
+    family: Auto | FamilyName = Field(
+        "auto", description="The loss. `auto` is `logistic` for text, booleans or two values, else `linear`."
+    )
+    method: Method = Field(
+        "auto",
+        description="`auto` goes to the optimum with nothing to tune. `batch`, `stochastic` and `minibatch` are "
+        "textbook descent, and a descent option implies one of them. `exact` is least squares by SVD.",
+    )
+    epochs: Annotated[int, Field(ge=1, le=limits.EPOCHS), _NUMERIC] | Auto = Field(
+        "auto",
+        description="How many epochs textbook descent runs; a ceiling for the method `auto`. "
+        f"`auto` runs until the loss no longer improves, {limits.AUTO_EPOCHS:,} at most.",
+    )
+    learning_rate: Positive | Auto | None = Field(
+        None, description="The step size of textbook descent. By default `auto`: from the data's curvature."
+    )
+    batch_size: Count | None = Field(None, description="Rows a step, for `minibatch`. By default 32.")
+    order: Literal["shuffle", "given", "sample"] | None = Field(
+        None,
+        description="The order of rows. By default `shuffle`, anew each epoch. `sample` draws with replacement.",
+    )
+    optimizer: Optimizer | None = Field(
+        None, description="The update rule, as in `torch.optim`. By default `plain`."
+    )
+    momentum: Annotated[float, Field(ge=0, lt=1), _NUMERIC] | None = Field(
+        None, description="The constant of the optimizers `momentum` and `nesterov`. By default 0.9."
+    )
+    schedule: Schedule | None = Field(
+        None,
+        description="How the rate changes by epoch. By default `auto`: `constant` where a rate is given, "
+        "else whatever converges.",
+    )
+    tolerance: NonNegative | None = Field(
+        None, description="Stop when the mean loss changes by less than this from one epoch to the next."
+    )
+    init: Literal["zeros", "normal", "mean"] = Field(
+        "zeros",
+        description="The first weights. `mean` is zeros, with the bias that predicts the target's mean.",
+    )
+    seed: Annotated[int, Field(ge=0, lt=2**32), _NUMERIC] = Field(
+        0, description="Fixes the first weights, the order of rows, and which rows are held out."
+    )
+    standardize: bool = Field(
+        True,
+        description="Train number columns at mean 0 and variance 1. Weights come back in the columns' units.",
+    )
+    fit_bias: bool = Field(True, description="Whether the model has a bias.")
+    l1: NonNegative = Field(0.0, description="Adds `l1·Σ|w|`, on the weights as trained.")
+    l2: NonNegative | Auto = Field(
+        "auto",
+        description="Adds `l2/2·Σw²`, on the weights as trained. `auto` is 0, except where the method `auto` finds "
+        "no finite optimum or more weights than rows.",
+    )
+    huber_delta: Positive | None = Field(
+        None,
+        description="Where the `huber` loss turns linear. By default 1.345 robust deviations of the residuals.",
+    )
+    quantile: Fraction | None = Field(None, description="For the family `quantile`. By default 0.5.")
+    positive_class: Label | None = Field(
+        None, description="Which of two classes the score is for. By default the second in sorted order."
+    )
+    class_weight: Literal["balanced"] | dict[Label, Positive] | None = Field(
+        None,
+        description="A weight for each class, 1 where none is given; `balanced` gives all classes equal totals.",
+    )
+    validation_fraction: Fraction | None = Field(
+        None, description="The share of rows to hold out, stratified for classes, and report on each epoch."
+    )
+    patience: Count | None = Field(
+        None,
+        description="Stop after so many epochs without a lower validation loss, and keep the best weights.",
+    )
+    search: dict[str, list[Label]] | None = Field(
+        None,
+        description="Values to try for each option. Every combination is cross-validated, and the best is refitted.",
+        examples=[{"l2": [0.01, 0.1]}],
+    )
+    folds: Annotated[int, Field(ge=2, le=limits.FOLDS), _NUMERIC] | None = Field(
+        None, description="For `search`. By default 5."
+    )
+    time_limit: Positive | None = Field(
+        None, description="Seconds of training, after which the model stands as it is."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {
+            name: value for name, value in given.items() if value is not None or name not in cls.model_fields
+        }
+
+    def given(self) -> dict[str, Any]:
+        """What the caller set, among the options of this class."""
+        return {name: getattr(self, name) for name in Options.model_fields if name in self.model_fields_set}
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    @property
+    def implied_method(self) -> Method:
+        if "method" in self.model_fields_set:
+            return self.method
+        if self.batch_size is not None:
+            return "minibatch"
+        if self.order is not None:
+            return "stochastic"
+        tuned = any(getattr(self, name) not in (None, "auto") for name in DESCENT_OPTIONS)
+        return "batch" if tuned or self.learning_rate or self.schedule else "auto"
+
+    def combinations(self) -> list[dict[str, Label]]:
+        """The trials of the search, or one empty combination where there is no search."""
+        grid = self.search or {}
+        for name, values in grid.items():
+            if name not in SEARCHABLE:
+                raise TrainingError(
+                    "invalid_option", f"search cannot vary {quoted(name)}, only {listed(SEARCHABLE)}."
+                )
+            if not values:
+                raise TrainingError("invalid_option", f"search lists no values for {name}.")
+            if name in self.model_fields_set:
+                raise TrainingError("conflicting_options", f"{name} is both set and searched. Leave one out.")
+        if (count := math.prod(map(len, grid.values()))) > limits.TRIALS:
+            raise TrainingError(
+                "search_too_large", f"search has {count:,} combinations; the limit is {limits.TRIALS}."
+            )
+        return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+
+    def trial(self, combination: dict[str, Label]) -> "Options":
+        given = {name: value for name, value in self.given().items() if name not in ("search", "folds")}
+        return Options(**given, **combination)

@@ -1,0 +1,89 @@
+"""Work on blocks in threads, with a way for the caller to interrupt it."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_listeners: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("listeners", default=())
+
+
+def pulse() -> None:
+    """Called between kernels, many times a second."""
+    for listener in _listeners.get():
+        listener()
+
+
+@contextmanager
+def on_pulse(listener: Callable[[], None]) -> Iterator[None]:
+    """Calls `listener` on this thread while it trains. It may raise, to stop the training."""
+    token = _listeners.set((*_listeners.get(), listener))
+    try:
+        yield
+    finally:
+        _listeners.reset(token)
+
+
+def thread_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(os.environ.get("GDCORE_THREADS", cores))
+
+
+@cache
+def pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_count(), thread_name_prefix="gdcore")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=pool.cache_clear)  # a child has none of the pool's threads
+
+
+def in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Results in the order of `items`, so that their sum has the same bits at any number of threads."""
+    if len(items) == 1:
+        pulse()
+        yield function(items[0])
+        return
+    # Few are queued at a time, so that jobs take turns and results do not pile up.
+    ahead = 2 * thread_count()
+    pending = [pool().submit(function, item) for item in items[:ahead]]
+    for position in range(len(items)):
+        result = pending.pop(0).result()
+        pending += [pool().submit(function, item) for item in items[position + ahead : position + ahead + 1]]
+        pulse()
+        yield result
+
+
+class _SerialBlas:
+    """BLAS on one thread while anyone trains: its own threads would change the bits, and spin when idle."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._controller: Any = None
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._controller = self._controller or ThreadpoolController().select(user_api="blas")
+                self._limit = self._controller.limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()

@@ -1,0 +1,177 @@
+"""Standard errors and the statistics of a fit, as R's `lm`, `glm` and `multinom` define them."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg, special
+
+from gdcore import limits
+from gdcore.curvature import IN_BASIS, Curvature
+from gdcore.gram import Dense
+from gdcore.kernels import losses
+from gdcore.kernels.types import Floats, Loss
+from gdcore.moments import standardized
+from gdcore.objective import Objective, block_scores
+from gdcore.state import State
+
+LIKELIHOODS = ("linear", "logistic", "poisson", "gamma")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Arrays are shaped as a model's table, and NaN where no valid figure exists; `reason` then says why."""
+
+    standard_errors: Floats
+    p_values: Floats
+    margins: Floats  # half the width of the 95% interval
+    statistics: dict[str, float | None]
+    reason: str | None
+
+
+def reason_against(objective: Objective, state: State) -> str | None:
+    """Why the usual theory does not hold for this fit."""
+    options, notices = state.options, {notice.code for notice in state.notices}
+    if options.family not in LIKELIHOODS:
+        return f"The loss of the family {options.family} is not a likelihood."
+    if notices & {"separable", "one_sided_level"}:
+        return "The features separate the target, so the likelihood has no maximum."
+    if objective.penalized:
+        return "The penalty biases the weights towards zero."
+    if state.warm:
+        return "A warm start does not go to the optimum of its rows."
+    if options.class_weight:
+        return "Class weights are not frequencies."
+    if objective.live.sum() >= objective.design.total_weight:
+        return "There are no more rows than weights."
+    if (
+        objective.live.sum() * objective.design.outputs > limits.DECOMPOSED_WEIGHTS
+        or objective.design.outputs > 20
+    ):
+        return f"Standard errors are computed for up to {limits.DECOMPOSED_WEIGHTS:,} weights and 20 classes."
+    return None
+
+
+def summarize(objective: Objective, state: State, table: Floats) -> Summary:
+    """`table` holds the weights in the units of the columns. Row weights count as frequencies."""
+    assert state.last
+    blank, family = np.full(table.shape, np.nan), state.options.family
+    statistics = _deviances(objective, state) if family in LIKELIHOODS else {}
+    if reason := reason_against(objective, state):
+        return Summary(blank, blank, blank, statistics, reason)
+    objective, weights = _in_standard_units(objective, table)
+    root, redundancy = _covariance_root(objective, weights)
+    rank, rows = root.shape[-1], objective.design.total_weight
+    dispersion = _dispersion(objective, weights, rows - rank)
+    # The squared distance to the optimum, in standard errors.
+    distance = rows * float(np.square(np.tensordot(objective.at(weights).gradient, root, 2)).sum())
+    if distance > 1e-3 * dispersion + 1e-20 * rows * objective.moments.target_variance:
+        return Summary(
+            blank, blank, blank, statistics, "Training stopped before the optimum. Use method=auto."
+        )
+    errors, reason = _standard_errors(objective, root * math.sqrt(dispersion / rows), redundancy)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = -abs(table / errors)
+    if family in ("linear", "gamma"):  # their dispersion is estimated
+        p_values, width = 2 * special.stdtr(rows - rank, ratios), special.stdtrit(rows - rank, 0.975)
+    else:
+        p_values, width = 2 * special.ndtr(ratios), special.ndtri(0.975)
+    statistics |= _likelihood_statistics(objective, statistics, rank, dispersion)
+    return Summary(errors, p_values, width * errors, statistics, reason)
+
+
+def _in_standard_units(objective: Objective, table: Floats) -> tuple[Objective, Floats]:
+    layout = objective.design.layout
+    scaling = standardized(layout, objective.moments, bool(objective.live[layout.bias]))
+    weights = np.divide(table, scaling.scale, out=np.zeros(table.shape), where=scaling.scale != 0)
+    weights[:, layout.bias] += table[:, : layout.bias] @ scaling.centre
+    return replace(objective, scaling=scaling), weights
+
+
+def _deviances(objective: Objective, state: State) -> dict[str, float | None]:
+    assert state.last
+    twice_rows = 2 * objective.design.total_weight
+    null, fitted = (
+        objective.at(weights, False).loss for weights in (objective.constant_model(), state.last.weights)
+    )
+    return {
+        "rows": twice_rows / 2,
+        "deviance": twice_rows * fitted,
+        "null_deviance": twice_rows * null,
+        "aic": None,
+    }
+
+
+def _covariance_root(objective: Objective, weights: Floats) -> tuple[Floats, Floats]:
+    """R with R·Rᵀ the inverse of a row's mean information, by output, slot and direction. The first class is fixed."""
+    if objective.loss.code == losses.GAMMA:  # under its log link every row is expected to tell the same
+        objective = replace(objective, loss=Loss(losses.LINEAR))
+    dense = Dense(objective, range(len(objective.design.layout.categories)))
+    curvature = Curvature(objective, dense)
+    vectors, outputs = curvature.basis.vectors, len(weights)
+    fixed = vectors.shape[1] * (outputs > 1)
+    information = curvature.at(weights, 0.0, IN_BASIS)[0].matrices[0][fixed:, fixed:]
+    sizes, directions = linalg.eigh(information)
+    inverse_root = directions / np.sqrt(np.maximum(sizes, 1e-300))
+    root = np.zeros((*weights.shape, len(sizes)))
+    root[outputs > 1 :, dense.slots] = vectors @ inverse_root.reshape(
+        max(1, outputs - 1), vectors.shape[1], len(sizes)
+    )
+    redundancy = np.zeros(weights.shape[1])
+    redundancy[dense.slots] = curvature.basis.redundancy
+    return root, redundancy
+
+
+def _standard_errors(objective: Objective, root: Floats, redundancy: Floats) -> tuple[Floats, str | None]:
+    bias, scaling = objective.design.layout.bias, objective.scaling
+    root = root * scaling.scale[:, None]
+    root[:, bias] -= scaling.centre @ root[:, :bias]
+    errors = np.linalg.norm(root, axis=2)
+    collinear = redundancy > 1e-6
+    collinear[bias] = collinear.any()
+    errors[:, collinear | ~objective.live] = np.nan
+    errors[: len(errors) > 1] = np.nan
+    return errors, "Collinear columns have no weights of their own." if collinear.any() else None
+
+
+def _dispersion(objective: Objective, weights: Floats, freedom: float) -> float:
+    design = objective.design
+    if objective.loss.code == losses.LINEAR:
+        return objective.at(weights, with_gradient=False).errors / freedom
+    if objective.loss.code != losses.GAMMA:
+        return 1.0
+    ratios = design.whole.targets * np.exp(-block_scores(design.whole, objective.scaling, weights)[:, 0])
+    return float(np.average((ratios - 1) ** 2, weights=design.row_weights)) * design.total_weight / freedom
+
+
+def _likelihood_statistics(
+    objective: Objective, deviances: dict[str, float | None], rank: int, dispersion: float
+) -> dict[str, float | None]:
+    design, y = objective.design, objective.design.whole.targets
+    rows, deviance, null = (
+        design.total_weight,
+        deviances["deviance"] or 0.0,
+        deviances["null_deviance"] or 0.0,
+    )
+    statistics: dict[str, float | None] = {"residual_degrees_of_freedom": rows - rank}
+
+    def total(values: Floats) -> float:
+        return float(np.average(values, weights=design.row_weights)) * rows
+
+    match objective.loss.code:
+        case losses.LINEAR:
+            statistics |= {"r_squared": 1 - deviance / null, "residual_sd": math.sqrt(dispersion)}
+            fit = rows * (math.log(2 * math.pi * deviance / rows) + 1) + 2 if deviance else math.nan
+        case losses.POISSON:
+            fit = deviance - 2 * total(special.xlogy(y, y) - y - special.gammaln(y + 1))
+        case losses.GAMMA:
+            statistics["dispersion"], shape = dispersion, rows / (deviance or math.nan)
+            fit = (
+                rows
+                + 2 * total(np.log(y))
+                - 2 * rows * (shape * math.log(shape) - shape - math.lgamma(shape))
+                + 2
+            )
+        case _:
+            fit = deviance
+    return statistics | {"aic": fit + 2 * rank if math.isfinite(fit) else None}
