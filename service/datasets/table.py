@@ -12,6 +12,7 @@ from service.schemas.reading import ColumnType
 
 NO_LEVEL = -1
 BOOLEAN_LEVELS = ("false", "true")
+LARGEST_EXACT = 2**53  # beyond it, float64 skips whole numbers
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,12 +46,25 @@ class Table:
         return [column.name for column in self.columns]
 
 
+def level_text(number: float) -> str:
+    """A number as the level of a category: 2 and 2.0 are both "2"."""
+    return str(int(number)) if isinstance(number, int) or _is_exactly_whole(number) else repr(float(number))
+
+
+def _is_exactly_whole(number: float) -> bool:
+    return number.is_integer() and abs(number) <= LARGEST_EXACT
+
+
+def fold_name(name: str) -> str:
+    return name.strip().casefold()
+
+
 def find_name(wanted: str, names: Sequence[str]) -> int:
     """The position of a column, forgiving case and surrounding spaces where only one column fits."""
     if wanted in names:
         return names.index(wanted)
-    folded = wanted.strip().casefold()
-    near = [position for position, name in enumerate(names) if name.strip().casefold() == folded]
+    folded = fold_name(wanted)
+    near = [position for position, name in enumerate(names) if fold_name(name) == folded]
     if len(near) == 1:
         return near[0]
     if near:

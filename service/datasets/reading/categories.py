@@ -1,0 +1,61 @@
+"""Any column as a category: sorted levels, with one spelling for each of true, false, yes and no."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from service.datasets.reading.cells import cell_text, relabelled, text_column
+from service.datasets.reading.dates import date_text
+from service.datasets.reading.markers import is_gap
+from service.datasets.table import BOOLEAN_LEVELS, NO_LEVEL, Column
+
+_MANY_LEVELS = 10_000
+
+
+def as_text(column: Column) -> Column:
+    if column.type == "category":
+        return column
+    distinct, codes = np.unique(column.values, return_inverse=True)
+    write = date_text if column.type == "date" else cell_text
+    texts = ["" if number != number else write(number) for number in distinct.tolist()]
+    return replace(text_column(column.name, texts, codes), unnamed=column.unnamed)
+
+
+def as_category(column: Column) -> Column:
+    column = _with_one_spelling(as_text(column))
+    if len(column.levels) < 2:
+        return Column(column.name, "category", column.values, tuple(map(str, column.levels)), column.unnamed)
+    order = _sorted_order(column.levels)
+    ranks = np.full(len(order) + 1, NO_LEVEL, np.int32)
+    ranks[order] = np.arange(len(order))
+    levels = tuple(str(column.levels[place]) for place in order)
+    return Column(column.name, "category", ranks[column.values], levels, column.unnamed)
+
+
+def level_counts(column: Column) -> NDArray[np.intp]:
+    return np.bincount(column.values + 1, minlength=len(column.levels) + 1)[1:]
+
+
+def _sorted_order(levels: Sequence[str]) -> list[int]:
+    if len(levels) < _MANY_LEVELS:
+        return sorted(range(len(levels)), key=levels.__getitem__)
+    # The same order, since UTF-8 sorts by code point, but other threads run meanwhile.
+    return list(pc.sort_indices(pa.array(levels, pa.large_string())).to_pylist())
+
+
+def _with_one_spelling(column: Column) -> Column:
+    if _holds_only(column, BOOLEAN_LEVELS):
+        return relabelled(column, [text if is_gap(text) else text.lower() for text in column.levels])
+    if len(column.levels) > 1 and (_holds_only(column, ("yes", "no")) or _holds_only(column, ("y", "n"))):
+        rarest_first = sorted(zip(level_counts(column).tolist(), column.levels, strict=True))
+        commonest = {text.lower(): text for _, text in rarest_first}
+        return relabelled(column, [commonest[text.lower()] for text in column.levels])
+    return column
+
+
+def _holds_only(column: Column, words: Sequence[str]) -> bool:
+    return all(text.lower() in words or is_gap(text) for text in column.levels)

@@ -1,0 +1,134 @@
+"""Gives each column its type, and refuses the cells that do not fit it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from service.datasets.reading.categories import as_category, as_text
+from service.datasets.reading.cells import any_beyond, relabelled, trimmed
+from service.datasets.reading.dates import date_text
+from service.datasets.reading.guessing import guess, words_among
+from service.datasets.reading.numbers import parse_number, unit_of
+from service.datasets.reading.request import Request
+from service.datasets.reading.spelling import NUMBER, SPELLINGS, Parsed, agreed_way, presumed_way
+from service.datasets.table import Column
+from service.errors import Invalid, quoted
+from service.schemas.reading import ColumnType
+
+
+class Typist:
+    """Types the columns of one table. `row_numbers` are those that the rows had in the file."""
+
+    def __init__(self, request: Request, row_numbers: Sequence[int] | NDArray[np.intp]) -> None:
+        self.request = request
+        self.row_numbers = row_numbers
+        self.missing_texts = {trimmed(text) for text in request.missing_values}
+
+    def type_all(self, columns: list[Column], types: dict[str, ColumnType]) -> tuple[Column, ...]:
+        # Every column is parsed before any is converted, since one may show how to read another.
+        drafts = [self._draft(column, types.get(column.name)) for column in columns]
+        if all_parsed := [parsed for _, parsed in drafts if parsed]:
+            self._note_shown_ways(all_parsed)
+        typed = (self._converted(column, parsed) if parsed else column for column, parsed in drafts)
+        return tuple(self._checked(column) if column.type == "number" else column for column in typed)
+
+    def _draft(self, column: Column, wanted: ColumnType | None) -> tuple[Column, Parsed | None]:
+        """The finished column, or its text together with what that parses to."""
+        if column.type != "category" and wanted in (None, column.type):
+            return column, None
+        column = self._without_missing_texts(as_text(column))
+        if wanted is None:
+            parsed = guess(column, self.request)
+        else:
+            parsed = Parsed(SPELLINGS[wanted], column.levels) if wanted != "category" else None
+        return (column, parsed) if parsed else (as_category(column), None)
+
+    def _without_missing_texts(self, column: Column) -> Column:
+        if not self.missing_texts:
+            return column
+        return relabelled(column, ["" if text in self.missing_texts else text for text in column.levels])
+
+    def _note_shown_ways(self, all_parsed: list[Parsed]) -> None:
+        found = self.request.found
+        for spelling in SPELLINGS.values():
+            shown = [parsed.shown for parsed in all_parsed if parsed.spelling is spelling]
+            found[spelling.option] = agreed_way([found.get(spelling.option), *shown])
+
+    def _converted(self, column: Column, parsed: Parsed) -> Column:
+        way = self._way(column, parsed)
+        if (words := words_among(parsed.texts, ~np.isnan(parsed.values(way)))).any():
+            raise self._stray(column, parsed, words)
+        if parsed.spelling is NUMBER:
+            self._check_units(column, parsed.values(way))
+        return Column(column.name, parsed.spelling.type, parsed.cells(column, way), (), column.unnamed)
+
+    def _way(self, column: Column, parsed: Parsed) -> Any:
+        spelling, found = parsed.spelling, self.request.found
+        known = (getattr(self.request.options, spelling.option), parsed.shown, found[spelling.option])
+        way = next((way for way in known if way is not None), None)
+        if way is not None or not parsed.ambiguous.any():
+            return way
+        example = parsed.texts[int(parsed.ambiguous.argmax())]
+        found[spelling.option] = way = presumed_way(spelling, example, self.request)
+        if way is None:
+            write = repr if spelling is NUMBER else date_text
+            one, other = map(write, spelling.parse(example))
+            cause = f"which could be {one} or {other}. {spelling.advice}"
+            raise self._refusal(f"ambiguous_{spelling.type}", column, parsed.ambiguous, cause)
+        return way
+
+    def _stray(self, column: Column, parsed: Parsed, words: NDArray[np.bool_]) -> Invalid:
+        kind, option = parsed.spelling.type, parsed.spelling.option
+        if (parsed.fits & words).any():
+            cause = (
+                f"which is not written like the other {kind}s, or as `{option}` says. Write them all one way."
+            )
+            return self._refusal(f"not_a_{kind}", column, parsed.fits & words, cause)
+        cause = f"which is not a {kind}. Correct it, or list it in `missing_values`."
+        if not self.request.expected:
+            cause += f" If the column is text, set `types` to {quoted(column.name + ':category', 200)}."
+        if column.values[0] >= 0 and words[column.values[0]]:
+            has_header = self.request.found.get("header", True)
+            cause += " Remove a row of units." if has_header else " For a row of names, set `header` to true."
+        return self._refusal(f"not_a_{kind}", column, words, cause)
+
+    def _check_units(self, column: Column, values: NDArray[np.float64]) -> None:
+        """12% beside 12, or $5 beside €5, are not on one scale. Zero is the same on all."""
+        if not unit_of("".join(column.levels)):
+            return
+        units, counted = np.array([unit_of(text) for text in column.levels]), np.abs(values) > 0
+        if "%" not in units[counted]:
+            counted &= units != ""
+        first = int(counted.argmax())
+        if (others := counted & (units != units[first])).any():
+            cause = f"but another holds {quoted(column.levels[first])}. Write them all in one unit."
+            raise self._refusal("mixed_units", column, others, cause)
+        if units[first] == "%":
+            message = f"The percentages of {quoted(column.name)} are read as fractions: 12% is 0.12."
+            self.request.notify("percentages", message, column.name)
+
+    def _checked(self, column: Column) -> Column:
+        if self.missing_texts:
+            with_comma = (self.request.options.decimal or self.request.found.get("decimal")) == ","
+            pairs = [parse_number(text) for text in self.missing_texts]
+            listed = [pair[with_comma ^ math.isnan(pair[with_comma])] for pair in pairs]
+            column = replace(column, values=np.where(np.isin(column.values, listed), np.nan, column.values))
+        if any_beyond(column.values, math.inf):
+            cause = (
+                "an infinite number, which no model can use. Correct it, or list 'inf' in `missing_values`."
+            )
+            raise self._at(int(np.isinf(column.values).argmax()), "infinite_number", column, cause)
+        return column
+
+    def _refusal(self, code: str, column: Column, faulty_levels: NDArray[np.bool_], cause: str) -> Invalid:
+        place = int(np.append(faulty_levels, False)[column.values].argmax())
+        return self._at(place, code, column, f"{quoted(column.levels[column.values[place]])}, {cause}")
+
+    def _at(self, place: int, code: str, column: Column, content: str) -> Invalid:
+        row = int(self.row_numbers[place])
+        detail = f"Row {row} of column {quoted(column.name)} holds {content}"
+        return Invalid(code, detail, row=row, column=column.name)

@@ -1,0 +1,94 @@
+"""The steps that every form shares: leave out what is not data, choose the columns, and type them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from service import limits
+from service.datasets.reading.column_types import Typist
+from service.datasets.reading.formats import read_content
+from service.datasets.reading.header import no_rows
+from service.datasets.reading.json_tables import read_json_value
+from service.datasets.reading.names import spelt_as_expected
+from service.datasets.reading.request import Expected, RawTable, Request
+from service.datasets.reading.source import unpacked
+from service.datasets.reading.totals import data_rows, only_rows
+from service.datasets.table import Column, Table
+from service.schemas.notices import Notice
+from service.schemas.reading import Reading, ReadOptions
+
+
+@dataclass(frozen=True)
+class Read:
+    table: Table
+    reading: Reading
+    notices: list[Notice]
+
+
+def read_file(
+    source: bytes | Path,
+    options: ReadOptions,
+    expected: Expected | None = None,
+    *,
+    max_bytes: int = limits.UPLOAD_BYTES,
+) -> Read:
+    """A table in any form, which is told from its content. `max_bytes` also holds once it is unpacked."""
+    request = Request(options, expected, max_bytes)
+    return _finished(read_content(unpacked(source, request), request), request)
+
+
+def read_json(value: object, options: ReadOptions, expected: Expected | None = None) -> Read:
+    """A table in JSON that is already parsed."""
+    request = Request(options, expected, found={"format": "json"})
+    return _finished(read_json_value(value, request), request)
+
+
+def conform(table: Table, expected: Expected) -> Table:
+    """A stored table, with the columns and types that a model expects."""
+    names = spelt_as_expected(table.names, expected)
+    renamed = [replace(column, name=name) for column, name in zip(table.columns, names, strict=True)]
+    request = Request(ReadOptions(), expected)
+    columns = Typist(request, range(1, table.rows + 1)).type_all(_in_order(renamed, expected), expected.types)
+    return Table(columns, table.rows)
+
+
+def _finished(raw: RawTable, request: Request) -> Read:
+    # Programs write JSON and Parquet, and count on a prediction for each row.
+    as_sent = request.expected and request.found["format"] not in ("csv", "xlsx")
+    keep = None if as_sent or not raw.rows else data_rows(raw, request)
+    columns = _in_order(raw.columns, request.expected) if request.expected else raw.columns
+    row_numbers = range(1, raw.rows + 1) if keep is None or keep.all() else np.flatnonzero(keep) + 1
+    if keep is not None and len(row_numbers) < raw.rows:
+        columns = [only_rows(column, keep) for column in columns]
+    if not request.expected:
+        columns = _without_padding(columns, request)
+    if not len(row_numbers) or not (columns or request.expected):
+        raise no_rows()
+    table = Table(Typist(request, row_numbers).type_all(columns, raw.types), len(row_numbers))
+    return Read(table, _reading(table, request), request.notices)
+
+
+def _in_order(columns: list[Column], expected: Expected) -> list[Column]:
+    by_name = {column.name: column for column in columns}
+    return [by_name[name] for name in expected.types]
+
+
+def _without_padding(columns: list[Column], request: Request) -> list[Column]:
+    """Without the empty columns that only stray separators made."""
+    columns = [column for column in columns if not (column.unnamed and column.missing.all())]
+    if request.found["format"] == "csv" and not request.found["header"]:
+        while columns and columns[-1].missing.all():
+            columns.pop()
+    return columns
+
+
+def _reading(table: Table, request: Request) -> Reading:
+    found, options = request.found, request.options
+    if not found["header"] and not request.expected:
+        found.setdefault("default_target", table.columns[-1].name)
+    if options.decimal:
+        found["decimal"] = options.decimal
+    if options.day_first is not None:
+        found["day_first"] = options.day_first
+    return Reading(**found, missing_values=request.missing_values)
