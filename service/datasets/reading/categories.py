@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from service.datasets.reading.cells import cell_text, relabelled, text_column
+from service.datasets.reading.cells import cell_text, level_counts, relabelled, text_column
 from service.datasets.reading.dates import date_text
 from service.datasets.reading.markers import is_gap
 from service.datasets.table import BOOLEAN_LEVELS, NO_LEVEL, Column
@@ -34,10 +33,6 @@ def as_category(column: Column) -> Column:
     ranks[order] = np.arange(len(order))
     levels = tuple(str(column.levels[place]) for place in order)
     return Column(column.name, "category", ranks[column.values], levels, column.unnamed)
-
-
-def level_counts(column: Column) -> NDArray[np.intp]:
-    return np.bincount(column.values + 1, minlength=len(column.levels) + 1)[1:]
 
 
 def _sorted_order(levels: Sequence[str]) -> list[int]:

@@ -17,13 +17,12 @@ from service.datasets.table import BOOLEAN_LEVELS, LARGEST_EXACT, NO_LEVEL, Colu
 from service.errors import Invalid, quoted
 
 _NUMBER_TYPES = frozenset({int, float, NoneType})
+_INVISIBLE = " \0\ufeff\u200b\u200e\u200f"
 _FEW = 16  # cells, up to which a loop is quicker than a call to NumPy
 
 
 def trimmed(text: str) -> str:
-    if text.isascii():
-        return text.strip()
-    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b\u200e\u200f").strip()
+    return unicodedata.normalize("NFC", text).strip().strip(_INVISIBLE)
 
 
 def cell_text(cell: object) -> str:
@@ -50,6 +49,15 @@ def text_column(name: str, texts: Sequence[str], codes: NDArray[Any] | None = No
 def relabelled(column: Column, texts: Sequence[str]) -> Column:
     """A text column with another text for each of its levels."""
     return replace(text_column(column.name, texts, column.values), unnamed=column.unnamed)
+
+
+def level_counts(column: Column) -> NDArray[np.intp]:
+    return np.bincount(column.values + 1, minlength=len(column.levels) + 1)[1:]
+
+
+def without_unused_levels(column: Column) -> Column:
+    in_use = zip(column.levels, level_counts(column).tolist(), strict=True)
+    return relabelled(column, [text if count else "" for text, count in in_use])
 
 
 def from_python(name: str, cells: Sequence[Any]) -> Column:

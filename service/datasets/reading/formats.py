@@ -13,8 +13,9 @@ from service.errors import Invalid
 
 _OPENING_BYTES = 4096
 _BEFORE_TEXT = rb"(?:\xef\xbb\xbf)?\s*"
+_COMMENTS = rb"(?:(?://|/\*|#)[^\n]*\n\s*)*"  # not JSON, but its parser gives the clearer message
 # "[id],[name]" is the header of a CSV file.
-_JSON = re.compile(_BEFORE_TEXT + rb"(?:\{|\[(?![A-Za-z_][^\]\n]*\][,;\t|\r\n]))")
+_JSON = re.compile(_BEFORE_TEXT + _COMMENTS + rb"(?:\{|\[(?![A-Za-z_][^\]\n]*\][,;\t|\r\n]))")
 _OTHER_FORMATS = {
     re.compile(rb"\xd0\xcf\x11\xe0"): "an old or password-protected Excel workbook",
     re.compile(rb"%PDF-"): "a PDF document",
@@ -42,7 +43,7 @@ def read_content(content: Content, request: Request) -> RawTable:
 
 def _read_text(text: Content, request: Request) -> RawTable:
     opening = text[:_OPENING_BYTES]
-    if b"\0" in opening:
+    if opening.count(0) * 4 > len(opening):
         raise _unsupported("binary, or UTF-16 without its mark (then set `encoding` to utf-16-le)")
     if request.options.delimiter or not _JSON.match(opening):
         return read_delimited(text, request)

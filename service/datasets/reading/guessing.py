@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from service.datasets.reading.categories import level_counts
+from service.datasets.reading.cells import level_counts
 from service.datasets.reading.markers import is_gap
 from service.datasets.reading.numbers import NEITHER, are_codes
 from service.datasets.reading.request import Request

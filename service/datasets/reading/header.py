@@ -46,7 +46,7 @@ def tell_of_notes(code: str, where: str, lines: list[str], request: Request) -> 
 
 
 def no_rows() -> Invalid:
-    detail = "The table has no rows of data. If its only row was taken for names, set `header` to false."
+    detail = "There are no rows of data. Send some, or if the only row is not names, set `header` to false."
     return Invalid("no_rows", detail)
 
 
@@ -74,7 +74,8 @@ def is_note(row: Row) -> bool:
 def unnamed_width(width: int, filled_width: int, request: Request) -> int:
     """How many cells of rows without names count, where those after `filled_width` seem empty."""
     fitting = {len(order) for order in orders(request.expected)} if request.expected else set()
-    return next((count for count in range(width, filled_width - 1, -1) if count in fitting), width)
+    shorter = [count for count in fitting if filled_width <= count < width]
+    return shorter[0] if len(shorter) == 1 and width not in fitting else width
 
 
 def _row_of_names(rows: list[Row], expected: Expected) -> int | None:

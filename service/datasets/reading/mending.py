@@ -11,7 +11,7 @@ import pyarrow as pa
 from service.datasets.reading.dialect import ONE_COLUMN, split
 from service.datasets.reading.header import extent, is_note, tell_of_notes
 from service.datasets.reading.request import Request
-from service.datasets.reading.totals import TOTAL_LABEL, tell_of_empty_rows
+from service.datasets.reading.totals import TOTAL_LABEL
 from service.errors import Invalid, quoted
 
 _FOOT_BYTES = 2**18
@@ -27,11 +27,11 @@ class Shape:
 def without_foot(body: Any, shape: Shape, request: Request) -> Any:
     """The Arrow buffer without the blank lines, bare separators and notes at its end."""
     lines = body[max(0, len(body) - _FOOT_BYTES) :].to_pybytes().splitlines(keepends=True)
-    end, notes, empty_rows = len(body), [], 0
+    end, notes = len(body), []
     for line in reversed(lines[1:]):
         text = line.decode().strip(" \r\n")
         if shape.delimiter in text and not text.strip(shape.delimiter + " "):
-            empty_rows += 1
+            request.empty_rows += 1
         elif text and shape.required > 1 and _is_foot_note(text, shape):
             notes.append(text)
         elif text:
@@ -39,7 +39,6 @@ def without_foot(body: Any, shape: Shape, request: Request) -> Any:
         end -= len(line)
     if notes:
         tell_of_notes("footer_skipped", "below", notes[::-1], request)
-    tell_of_empty_rows(empty_rows, request)
     return body[:end]
 
 

@@ -1,6 +1,5 @@
 """Names a file's columns, and finds among them those that a model needs."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -133,16 +132,16 @@ def _distinct_names(cells: list[str], request: Request) -> list[str]:
     taken = set(cells)
     if len(taken) == len(cells) and "" not in taken:
         return cells
-    names, uses = [], Counter[str]()
+    names, seen, last_suffix = [], set(), dict[str, int]()
     for position, cell in enumerate(cells):
         name = stem = cell or made_up_name(position)
-        repeated = uses[cell] > 0 if cell else name in taken
+        repeated = cell in seen if cell else name in taken
         while repeated and name in taken:
-            uses[stem] = max(uses[stem], 1) + 1
-            name = f"{stem}_{uses[stem]}"
+            last_suffix[stem] = last_suffix.get(stem, 1) + 1
+            name = f"{stem}_{last_suffix[stem]}"
         if cell and repeated:
             _tell_of_duplicate(cell, name, request)
-        uses[cell] = uses[cell] or 1
+        seen.add(cell)
         taken.add(name)
         names.append(name)
     return names

@@ -81,6 +81,6 @@ def are_codes(texts: Sequence[str]) -> bool:
         return False
     if min(map(len, texts)) >= 3 and any(text[0] == "0" for text in texts):
         return True
-    long = {number for text in texts if len(text) >= 16 and abs(number := int(text)) > LARGEST_EXACT}
+    long = {number for text in texts if len(text) >= 16 and abs(number := int(text)) >= LARGEST_EXACT}
     rounded = {float(str(number)) for number in long}
     return len(rounded) < len(long) or (len(long) == len(texts) and rounded != long)

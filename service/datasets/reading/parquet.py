@@ -4,7 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from service.datasets.reading.cells import any_beyond, from_strings, nested_value
+from service.datasets.reading.cells import any_beyond, from_strings, nested_value, without_unused_levels
 from service.datasets.reading.dates import MICROSECONDS_A_DAY
 from service.datasets.reading.header import no_rows
 from service.datasets.reading.names import name_columns
@@ -58,7 +58,8 @@ def _column(name: str, array: Any) -> Column:
         raise nested_value(name, 1)
     if pa.types.is_dictionary(kind):
         array.validate(full=True)
-        return from_strings(name, array.cast(pa.dictionary(pa.int32(), pa.large_string())))
+        strings = array.cast(pa.dictionary(pa.int32(), pa.large_string()))
+        return without_unused_levels(from_strings(name, strings))
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         moments = array.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
         return Column(name, "date", _floats(moments.cast(pa.int64())) / MICROSECONDS_A_DAY)

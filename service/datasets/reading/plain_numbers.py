@@ -54,7 +54,7 @@ class PlainNumbers:
         if column.type != "number" or column.name in self._fixed or column.name in self._examined:
             return False
         values, digits = column.values, self._narrowest[column.name]
-        if np.fmax.reduce(values[:64] % 1, initial=0) > 0:
+        if (np.floor(values[:64]) < values[:64]).any():  # fractions
             return False
         return any_beyond(values, LARGEST_EXACT) or (
             3 <= digits < 20 and bool((values < 10 ** (digits - 1)).any())

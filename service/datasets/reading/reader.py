@@ -54,9 +54,11 @@ def conform(table: Table, expected: Expected) -> Table:
 
 
 def _finished(raw: RawTable, request: Request) -> Read:
+    if not raw.rows or not (raw.columns or request.expected):
+        raise no_rows()
     # Programs write JSON and Parquet, and count on a prediction for each row.
     as_sent = request.expected and request.found["format"] not in ("csv", "xlsx")
-    keep = None if as_sent or not raw.rows else data_rows(raw, request)
+    keep = None if as_sent else data_rows(raw, request)
     columns = _in_order(raw.columns, request.expected) if request.expected else raw.columns
     row_numbers = range(1, raw.rows + 1) if keep is None or keep.all() else np.flatnonzero(keep) + 1
     if keep is not None and len(row_numbers) < raw.rows:

@@ -29,6 +29,7 @@ class Request:
     max_bytes: int = limits.UPLOAD_BYTES
     found: dict[str, Any] = field(default_factory=dict)  # fields of `Reading`
     notices: list[Notice] = field(default_factory=list)
+    empty_rows: int = 0  # left out so far
 
     @property
     def missing_values(self) -> list[str]:

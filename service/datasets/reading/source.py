@@ -18,7 +18,8 @@ Content = bytes | mmap.mmap
 CHUNK_BYTES = 2**20
 
 # Among all that it knows, the detector takes short Western files for Baltic or Korean ones.
-_UNICODE, _LEGACY = ["utf_16", "utf_32"], ["cp1252", "gb18030"]
+# Of equals the first wins: the fewer byte sequences an encoding allows, the more a fit says.
+_UNICODE, _LEGACY = ["utf_16", "utf_32"], ["gb2312", "cp1252", "gb18030"]
 
 
 def unpacked(source: bytes | Path, request: Request) -> Content:
@@ -87,7 +88,9 @@ def _detected(content: Content, request: Request) -> str:
 
     trained = request.trained("encoding")
     candidates = _UNICODE + ([trained] if trained and not trained.startswith("utf") else _LEGACY)
-    best = charset_normalizer.from_bytes(content[:], cp_isolation=candidates, threshold=1.0).best()
+    ranks = {name: rank for rank, name in enumerate(candidates)}
+    matches = charset_normalizer.from_bytes(content[:], cp_isolation=candidates, threshold=1.0)
+    best = min(matches, key=lambda match: (match.chaos, ranks.get(match.encoding, 0)), default=None)
     if best is None:
         detail = "The file is not a table in a known form or encoding. If it is text, set `encoding`."
         raise Invalid("unknown_encoding", detail)

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from service.datasets.reading.categories import level_counts
-from service.datasets.reading.cells import relabelled
+from service.datasets.reading.cells import without_unused_levels
 from service.datasets.reading.header import is_note, tell_of_notes
 from service.datasets.reading.request import RawTable, Request
 from service.datasets.reading.spelling import NUMBER, Parsed
@@ -33,7 +32,9 @@ def data_rows(raw: RawTable, request: Request) -> Mask:
         keep &= ~_foot_notes(raw, empty, request)
         if not request.expected:  # a caller who asks for predictions counts on one for each row
             keep &= ~empty
-            tell_of_empty_rows(int(empty.sum()), request)
+            request.empty_rows += int(empty.sum())
+    if count := request.empty_rows:
+        request.notify("empty_rows_skipped", f"Left out {count:,} empty row{'s' * (count > 1)}.")
     if keep.any() and (totals := _totals(raw, keep, request)).any():
         rows = (np.flatnonzero(totals) + 1).tolist()
         request.notify("total_skipped", f"Left out the total or subtotal in row {_numbers_text(rows)}.")
@@ -43,15 +44,7 @@ def data_rows(raw: RawTable, request: Request) -> Mask:
 
 def only_rows(column: Column, keep: Mask) -> Column:
     column = replace(column, values=column.values[keep])
-    if column.type != "category":
-        return column
-    in_use = zip(column.levels, level_counts(column).tolist(), strict=True)
-    return relabelled(column, [text if count else "" for text, count in in_use])
-
-
-def tell_of_empty_rows(count: int, request: Request) -> None:
-    if count:
-        request.notify("empty_rows_skipped", f"Left out {count:,} empty row{'s' * (count > 1)}.")
+    return without_unused_levels(column) if column.type == "category" else column
 
 
 def _numbers_text(rows: list[int]) -> str:
@@ -138,7 +131,8 @@ def _share_that_adds_up(columns: list[Column], candidates: Mask) -> NDArray[np.f
             adding_up += telling & np.any(
                 [np.isclose(own, total, rtol=1e-3, atol=0) for total in sums], axis=0
             )
-    share: NDArray[np.float64] = adding_up / np.maximum(filled, 1)
+    # One number alone may add up by chance, so it counts as half.
+    share: NDArray[np.float64] = adding_up / np.maximum(filled, 2)
     return share
 
 

@@ -48,7 +48,7 @@ def _rows(file: IO[bytes], request: Request) -> list[list[Any]]:
     try:
         _check_size(zipfile.ZipFile(file), request)
         file.seek(0)
-        sheet = _chosen_sheet(CalamineWorkbook.from_filelike(file), request.options.sheet)
+        sheet = _chosen_sheet(CalamineWorkbook.from_filelike(file), request)
         request.found.update(format="xlsx", sheet=sheet.name)
         rows: list[list[Any]] = sheet.to_python(empty_as_none=True)
     except BaseException as error:
@@ -84,10 +84,10 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(letters.upper())))
 
 
-def _chosen_sheet(workbook: CalamineWorkbook, wanted: str | None) -> Any:
+def _chosen_sheet(workbook: CalamineWorkbook, request: Request) -> Any:
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    if wanted is not None:
-        names = [_named(wanted, [sheet.name for sheet in sheets])]
+    if request.options.sheet is not None:
+        names = [_named(request.options.sheet, [sheet.name for sheet in sheets])]
     else:
         names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
