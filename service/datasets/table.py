@@ -30,9 +30,7 @@ class Column:
 
     @property
     def missing(self) -> NDArray[np.bool_]:
-        absent: NDArray[np.bool_] = (
-            self.values == NO_LEVEL if self.type == "category" else np.isnan(self.values)
-        )
+        absent: NDArray[np.bool_] = self.values == NO_LEVEL if self.type == "category" else np.isnan(self.values)
         return absent
 
 
@@ -68,11 +66,7 @@ def find_name(wanted: str, names: Sequence[str]) -> int:
     if len(near) == 1:
         return near[0]
     if near:
-        detail = (
-            f"{quoted(wanted)} could be {listed([names[position] for position in near])}. Spell it exactly."
-        )
+        detail = f"{quoted(wanted)} could be {listed([names[position] for position in near])}. Spell it exactly."
         raise Invalid("ambiguous_column", detail, column=wanted)
-    detail = (
-        f"There is no column {quoted(wanted)}.{suggestion(wanted, names)} The columns are {listed(names)}."
-    )
+    detail = f"There is no column {quoted(wanted)}.{suggestion(wanted, names)} The columns are {listed(names)}."
     raise Invalid("unknown_column", detail, column=wanted)

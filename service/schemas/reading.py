@@ -18,8 +18,7 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
 
     delimiter: str | None = Field(
         None,
-        description="The character between the cells of a CSV file, "
-        "or `tab`, `space`, `comma`, `semicolon` or `pipe`.",
+        description="The character between the cells of a CSV file, or `tab`, `space`, `comma`, `semicolon` or `pipe`.",
     )
     decimal: DecimalMark | None = Field(
         None, description="The decimal mark of numbers written as text. The other mark groups thousands."

@@ -109,6 +109,10 @@ def test_a_quote_left_open_is_refused(text):
     assert (problem.code, problem.members["row"]) == ("unclosed_quote", 2)
 
 
+def test_a_quote_left_open_in_a_large_file_is_named_too():
+    assert "quote" in refusal('a,b\n1,"x\n' + "2,y\n" * 3_000_000).detail
+
+
 @pytest.mark.parametrize("line", ["7,8", "7,8,9,10"])
 @pytest.mark.parametrize("rows_before", [1, 300])
 def test_a_row_of_another_length_is_refused(line, rows_before):

@@ -77,6 +77,10 @@ def test_a_level_that_is_also_a_name_makes_no_header():
     assert cells("female,4\n", trained_on("female,x\nmale,1\n")) == {"female": ["female"], "x": [4]}
 
 
+def test_unnamed_rows_whose_numbers_are_all_missing_are_data():
+    assert cells(",a\n,b\n", MODEL) == {"size": [None, None], "zip": ["a", "b"]}
+
+
 def test_one_row_of_words_is_data():
     assert cells("red,big\n", trained_on("a,b\nred,big\nblue,small\n")) == {"a": ["red"], "b": ["big"]}
 
@@ -95,6 +99,12 @@ def test_rows_without_values_keep_their_place(form):
 
 def test_a_blank_line_in_a_single_column_is_a_row():
     assert cells('size\n1\n\n2\n""\n', trained_on(TRAINING, "size")) == {"size": [1, None, 2, None]}
+
+
+def test_a_blank_first_line_is_a_row_and_a_blank_last_one_is_told_of():
+    model = trained_on(TRAINING, "size")
+    assert cells("\n1\n\n", model) == {"size": [None, 1]}
+    assert notice_codes("\n1\n\n", model) == ["empty_rows_skipped"]
 
 
 def test_bare_separators_at_the_end_are_left_out_with_a_notice_unless_they_are_all():

@@ -39,10 +39,7 @@ def objects_of(table):
 
 
 def as_csv(table, decimal=".", **dialect):
-    rows = [
-        [str(cell).replace(".", decimal) if cell is not None else "" for cell in row]
-        for row in rows_of(table)
-    ]
+    rows = [[str(cell).replace(".", decimal) if cell is not None else "" for cell in row] for row in rows_of(table)]
     csv.writer(text := io.StringIO(), **dialect).writerows([list(table), *rows])
     return text.getvalue()
 
@@ -92,9 +89,7 @@ def test_a_table_with_decimal_commas_reads_back_the_same_or_asks(table):
 @given(tables(), st.sampled_from(FORMS), st.data())
 def test_rows_and_columns_in_any_order_read_as_they_did_in_training(table, write, data):
     places = data.draw(st.lists(st.sampled_from(range(len(table["first"]))), min_size=1))
-    part = {
-        name: [table[name][place] for place in places] for name in data.draw(st.permutations(list(table)))
-    }
+    part = {name: [table[name][place] for place in places] for name in data.draw(st.permutations(list(table)))}
     assert cells(write(part), trained_on(as_csv(table))) == meaning(part)
 
 
@@ -144,17 +139,13 @@ json_values = st.deferred(
 def damaged_files(draw):
     written = draw(st.sampled_from(FORMS))(SAMPLE)
     body = bytearray(written.encode() if isinstance(written, str) else written)
-    for place, byte in draw(
-        st.lists(st.tuples(st.integers(0, len(body) - 1), st.integers(0, 255)), max_size=3)
-    ):
+    for place, byte in draw(st.lists(st.tuples(st.integers(0, len(body) - 1), st.integers(0, 255)), max_size=3)):
         body[place] = byte
     return bytes(body)
 
 
 @settings(seeded, max_examples=1000)
-@given(
-    st.lists(pieces, max_size=30).map("".join) | json_values.map(as_json) | damaged_files(), models, options
-)
+@given(st.lists(pieces, max_size=30).map("".join) | json_values.map(as_json) | damaged_files(), models, options)
 def test_any_input_is_a_sound_table_or_a_problem(content, expected, options):
     try:
         table = read(content, expected, **options).table
@@ -165,7 +156,5 @@ def test_any_input_is_a_sound_table_or_a_problem(content, expected, options):
         assert table.rows > 0
         assert len(set(table.names)) == len(table.names) > 0
         assert all(len(column.values) == table.rows for column in table.columns)
-        assert not expected or [(column.name, column.type) for column in table.columns] == list(
-            expected.types.items()
-        )
+        assert not expected or [(column.name, column.type) for column in table.columns] == list(expected.types.items())
     assert status in (200, 400, 413, 422)

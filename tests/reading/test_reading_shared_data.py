@@ -38,10 +38,7 @@ def test_a_real_file_reads_untold_as_pandas_reads_it_when_told(name):
     for column, (label, series) in zip(read.table.columns, frame.items(), strict=True):
         assert column.name == label or column.unnamed or not read.reading.header
         if pd.api.types.is_string_dtype(series):
-            assert (
-                np.array([*column.levels, ""])[column.values].tolist()
-                == series.fillna("").str.strip().tolist()
-            )
+            assert np.array([*column.levels, ""])[column.values].tolist() == series.fillna("").str.strip().tolist()
         elif pd.api.types.is_numeric_dtype(series):
             assert column.type == "number"
             np.testing.assert_array_equal(column.values, series.astype(float))

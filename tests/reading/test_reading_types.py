@@ -133,6 +133,11 @@ def test_between_commas_the_decimal_mark_is_a_point():
     assert cells('x,y\n"1,234",1.234\n') == {"x": [1234], "y": [1.234]}
 
 
+def test_one_slip_does_not_turn_thousands_into_decimals():
+    problem = refusal('x,y\n"1,200",0.5\n"3,400",1.5\n"12,00",2.5\n')
+    assert (problem.code, problem.members) == ("not_a_number", {"row": 3, "column": "x"})
+
+
 def test_a_column_with_both_decimal_marks_is_refused():
     assert refusal_of("1.5", "2.5", "3,5").members["row"] == 3
 
@@ -185,6 +190,7 @@ def test_a_stray_among_dates_is_refused(text):
 
 
 def test_booleans_have_one_spelling():
+    assert column_of("TRUE", "maybe", "No", "NO", "No") == ["true", "maybe", "No", "No", "No"]
     assert column_of("TRUE", "false", "True") == ["true", "false", "true"]
     assert column_of("Yes", "YES", "Yes", "no", "No", "No") == ["Yes"] * 3 + ["No"] * 3
 

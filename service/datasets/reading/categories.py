@@ -43,14 +43,20 @@ def _sorted_order(levels: Sequence[str]) -> list[int]:
 
 
 def _with_one_spelling(column: Column) -> Column:
-    if _holds_only(column, BOOLEAN_LEVELS):
-        return relabelled(column, [text if is_gap(text) else text.lower() for text in column.levels])
-    if len(column.levels) > 1 and (_holds_only(column, ("yes", "no")) or _holds_only(column, ("y", "n"))):
+    """Whatever else the column holds, so that a row alone is spelt as it is among others."""
+    short = {text.lower() for text in column.levels if len(text) <= len("false")}
+    spellings = {word: word for word in BOOLEAN_LEVELS if word in short}
+    if len(column.levels) > 1 and (answers := _answers(short, column)):
         rarest_first = sorted(zip(level_counts(column).tolist(), column.levels, strict=True))
-        commonest = {text.lower(): text for _, text in rarest_first}
-        return relabelled(column, [commonest[text.lower()] for text in column.levels])
-    return column
+        spellings |= {text.lower(): text for _, text in rarest_first if text.lower() in answers}
+    if not spellings:
+        return column
+    return relabelled(column, [spellings.get(text.lower(), text) for text in column.levels])
 
 
-def _holds_only(column: Column, words: Sequence[str]) -> bool:
-    return all(text.lower() in words or is_gap(text) for text in column.levels)
+def _answers(short_levels: set[str], column: Column) -> set[str]:
+    """The words for yes and no that are in use. Among other letters, Y and y may well differ."""
+    letters = short_levels & {"y", "n"}
+    if letters and all(text.lower() in letters or is_gap(text) for text in column.levels):
+        return letters
+    return short_levels & {"yes", "no"}

@@ -68,7 +68,9 @@ class Typist:
 
     def _way(self, column: Column, parsed: Parsed) -> Any:
         spelling, found = parsed.spelling, self.request.found
-        known = (getattr(self.request.options, spelling.option), parsed.shown, found[spelling.option])
+        # One slip, 12,00 among 1,200 and 3,400, must not turn a column against the rest of its file.
+        shown = None if parsed.mostly_ambiguous else parsed.shown
+        known = (getattr(self.request.options, spelling.option), shown, found[spelling.option])
         way = next((way for way in known if way is not None), None)
         if way is not None or not parsed.ambiguous.any():
             return way
@@ -84,9 +86,7 @@ class Typist:
     def _stray(self, column: Column, parsed: Parsed, words: NDArray[np.bool_]) -> Invalid:
         kind, option = parsed.spelling.type, parsed.spelling.option
         if (parsed.fits & words).any():
-            cause = (
-                f"which is not written like the other {kind}s, or as `{option}` says. Write them all one way."
-            )
+            cause = f"which is not written like the other {kind}s, or as `{option}` says. Write them all one way."
             return self._refusal(f"not_a_{kind}", column, parsed.fits & words, cause)
         cause = f"which is not a {kind}. Correct it, or list it in `missing_values`."
         if not self.request.expected:
@@ -118,9 +118,7 @@ class Typist:
             listed = [pair[with_comma ^ math.isnan(pair[with_comma])] for pair in pairs]
             column = replace(column, values=np.where(np.isin(column.values, listed), np.nan, column.values))
         if any_beyond(column.values, math.inf):
-            cause = (
-                "an infinite number, which no model can use. Correct it, or list 'inf' in `missing_values`."
-            )
+            cause = "an infinite number, which no model can use. Correct it, or list 'inf' in `missing_values`."
             raise self._at(int(np.isinf(column.values).argmax()), "infinite_number", column, cause)
         return column
 

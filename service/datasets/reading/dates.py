@@ -12,9 +12,7 @@ _EPOCH = datetime(1970, 1, 1)
 _DAY = timedelta(days=1)
 # Not the calendar module's names, which follow the locale.
 _MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {
-    name[:length]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, len(name))
-}
+_MONTHS = {name[:length]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, len(name))}
 _YEAR, _SHORT_YEAR = r"(?P<year>\d{4})", r"(?P<year>\d{4}|\d\d)"
 _NAME, _ORDINAL = r"(?P<month>[a-z]{3,9})\.?", r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"

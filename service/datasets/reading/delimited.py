@@ -1,7 +1,6 @@
 """CSV and its relatives. Columns that start as plain numbers are parsed as such, without strings."""
 
 import csv
-import re
 from collections import Counter
 from dataclasses import replace
 from itertools import zip_longest
@@ -15,18 +14,21 @@ from service.datasets.reading.dialect import LONGEST_LINE, ONE_COLUMN, Head
 from service.datasets.reading.header import Row, extent, find_start, no_rows, unnamed_width
 from service.datasets.reading.markers import USUAL_GAPS
 from service.datasets.reading.mending import Shape, mended, ragged_row, unclosed_quote, without_foot
-from service.datasets.reading.names import Naming, check_width, name_columns
+from service.datasets.reading.names import check_width, name_columns
 from service.datasets.reading.plain_numbers import PlainNumbers
 from service.datasets.reading.request import RawTable, Request
-from service.datasets.reading.source import Content, unreadable
+from service.datasets.reading.source import Content
 from service.datasets.table import Column
+from service.errors import Invalid
 
 
 def read_delimited(content: Content, request: Request) -> RawTable:
     try:
         return _read(content, request)
-    except (csv.Error, pa.ArrowInvalid) as error:
-        raise unreadable("CSV file", error) from None
+    except (csv.Error, pa.ArrowInvalid):
+        # Every other fault is mended or named on the way.
+        detail = f"A row of the CSV file is longer than {LONGEST_LINE:,} bytes. Look for a quote left open."
+        raise Invalid("row_too_long", detail) from None
 
 
 def _read(content: Content, request: Request) -> RawTable:
@@ -43,10 +45,9 @@ def _read(content: Content, request: Request) -> RawTable:
         body = mended(body, shape, request)
     if not len(body):
         raise no_rows()
-    plain = PlainNumbers(
-        dict(zip(naming.names, zip_longest(*sample, fillvalue=""), strict=False)), naming.types, request
-    )
-    columns = _Parser(body, shape, naming, request, quoted=content.find(b'"') >= 0).columns(plain)
+    samples = dict(zip(naming.names, zip_longest(*sample, fillvalue=""), strict=False))
+    plain = PlainNumbers(samples, naming.types, request)
+    columns = _Parser(body, shape, naming.names, request, quoted=content.find(b'"') >= 0).columns(plain)
     return naming.table(columns, len(columns[0].values))
 
 
@@ -54,15 +55,11 @@ def _aligned(header: Row, sample: list[Row]) -> Row:
     """NumPy writes its header as a comment, and R writes no name above the row names."""
     if header[0] == "#" and sample and len(header) == len(sample[0]) + 1:
         return header[1:]
-    numbered = all(
-        row[0] == str(number) and len(row) == len(header) + 1 for number, row in enumerate(sample, 1)
-    )
+    numbered = all(row[0] == str(number) and len(row) == len(header) + 1 for number, row in enumerate(sample, 1))
     if len(sample) > 2 and numbered and any(row[-1] for row in sample):
         return ["", *header]
-    return [
-        re.sub(r"^# (?=\w+$)", "", header[0]) if all(map(str.isidentifier, header[1:])) else header[0],
-        *header[1:],
-    ]
+    uncommented = [header[0].removeprefix("# "), *header[1:]]
+    return uncommented if all(map(str.isidentifier, uncommented)) else header
 
 
 def _shape(delimiter: str, header: Row | None, sample: list[Row], request: Request) -> Shape:
@@ -79,14 +76,14 @@ def _shape(delimiter: str, header: Row | None, sample: list[Row], request: Reque
 
 
 class _Parser:
-    def __init__(self, body: Any, shape: Shape, naming: Naming, request: Request, quoted: bool) -> None:
-        self.body, self.shape, self.names, self.request, self.quoted = (
-            body,
-            shape,
-            naming.names,
-            request,
-            quoted,
-        )
+    """Tries the quickest way first: with numbers typed, then as strings, then with the lines mended."""
+
+    def __init__(self, body: Any, shape: Shape, names: list[str], request: Request, quoted: bool) -> None:
+        self.body = body
+        self.shape = shape
+        self.names = names
+        self.request = request
+        self.quoted = quoted
         self.ends_in_quote = body[max(0, len(body) - 64) :].to_pybytes().rstrip().endswith(b'"')
         # Arrow keeps a chunk for each block and column, so a wide table needs larger blocks.
         self.block_bytes = max(LONGEST_LINE, shape.width * 4096)
@@ -97,9 +94,7 @@ class _Parser:
         # Each array is let go as soon as it is copied.
         columns = {name: self._column(name, arrays.pop(name), plain) for name in self.names}
         if doubtful := [name for name, column in columns.items() if plain.may_be_codes(column)]:
-            columns |= {
-                name: self._column(name, array, plain) for name, array in self._parse(doubtful).items()
-            }
+            columns |= {name: self._column(name, array, plain) for name, array in self._parse(doubtful).items()}
         return list(columns.values())
 
     def _attempt(self, plain: PlainNumbers | None = None) -> dict[str, Any] | None:
@@ -118,7 +113,7 @@ class _Parser:
         return self._parse(self.names)
 
     def _parse(self, names: list[str], plain: PlainNumbers | None = None) -> dict[str, Any]:
-        # Arrow gets positions for names, since it stumbles over some characters in real ones.
+        # Arrow gets positions for names, so that nothing depends on how it treats odd characters.
         keys = {name: str(position) for position, name in enumerate(self.names)}
         table = arrow_csv.read_csv(
             pa.BufferReader(self.body),
@@ -134,9 +129,7 @@ class _Parser:
             ),
             arrow_csv.ConvertOptions(
                 include_columns=[keys[name] for name in names],
-                column_types={
-                    keys[name]: pa.float64() if plain and name in plain else pa.string() for name in names
-                },
+                column_types={keys[name]: pa.float64() if plain and name in plain else pa.string() for name in names},
                 null_values=USUAL_GAPS,
                 decimal_point=plain.mark if plain else ".",
                 check_utf8=False,

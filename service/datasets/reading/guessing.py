@@ -48,9 +48,7 @@ def _shows_any(spelling: Spelling, levels: Sequence[str]) -> bool:
 def _keeps_codes(column: Column, parsed: Parsed, request: Request) -> bool:
     if not are_codes([text for text, fits in zip(parsed.texts, parsed.fits.tolist(), strict=True) if fits]):
         return False
-    _tell_of_category(
-        column, "number", "codes_kept", "has leading zeros or more digits than a number keeps", request
-    )
+    _tell_of_category(column, "number", "codes_kept", "has leading zeros or more digits than a number keeps", request)
     return True
 
 

@@ -37,7 +37,9 @@ def find_start(rows: list[Row], request: Request) -> Start:
         is_header = request.options.header
     if titles := [row for row in rows[:place] if any(row)]:
         tell_of_notes("title_skipped", "above", [" ".join(filter(None, row)) for row in titles], request)
-    return Start(rows[place], place + 1) if is_header else Start(None, place)
+    if is_header:
+        return Start(rows[place], place + 1)
+    return Start(None, 0 if request.expected and not titles else place)  # an empty row is predicted too
 
 
 def tell_of_notes(code: str, where: str, lines: list[str], request: Request) -> None:
@@ -106,7 +108,8 @@ class _Head:
             place = next((place for place in self.places if not self._is_title(place)), self.places[0])
             return place, self._is_numbered(self.rows[place])
         place = next(place for place in self.places if extent(self.rows[place]) >= self.extent)
-        if expected and (len(self.places) == 1 or not expected.reading.header):
+        could_be_names = len(self.places) > 1 and not any(map(is_gap, self.rows[place]))
+        if expected and not (could_be_names and expected.reading.header):
             return self.places[0], False
         return place, not self._recurs(place)
 

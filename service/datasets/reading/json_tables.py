@@ -25,9 +25,7 @@ def read_json_value(value: object, request: Request) -> RawTable:
         raise _not_a_table("This JSON is not a table.")
     if list not in map(type, value.values()):
         return _from_objects([value], request)
-    if isinstance(value.get("rows"), list) and (
-        value.keys() <= {"rows", "columns"} or _holds_rows(value["rows"])
-    ):
+    if isinstance(value.get("rows"), list) and (value.keys() <= {"rows", "columns"} or _holds_rows(value["rows"])):
         _allow_only(value, "rows", "columns")
         return _from_rows(value["rows"], value.get("columns"), request)
     if _holds_rows(value.get("X")) or (isinstance(value.get("X"), list) and value.keys() <= {"X", "y"}):
@@ -66,9 +64,7 @@ def _kind_of_rows(rows: list[Any]) -> type:
     kind = dict if isinstance(rows[0], dict) else list
     if set(map(type, rows)) != {kind}:
         row = next(row for row, cells in enumerate(rows, 1) if type(cells) is not kind)
-        raise _not_a_table(
-            f"Rows are all objects or all lists, but row {row} is {quoted(rows[row - 1])}.", row=row
-        )
+        raise _not_a_table(f"Rows are all objects or all lists, but row {row} is {quoted(rows[row - 1])}.", row=row)
     return kind
 
 
@@ -98,9 +94,7 @@ def _from_objects(rows: list[dict[str, Any]], request: Request) -> RawTable:
     naming = name_columns(keys, len(keys), request)
     needed = [(name, key) for name, key in zip(naming.names, keys, strict=True) if request.needs(name)]
     request.check_cells(len(rows), len(needed))
-    return naming.table(
-        (from_python(name, [row.get(key) for row in rows]) for name, key in needed), len(rows)
-    )
+    return naming.table((from_python(name, [row.get(key) for row in rows]) for name, key in needed), len(rows))
 
 
 def _with_one_spelling(rows: list[dict[str, Any]], keys: list[str]) -> tuple[list[dict[str, Any]], list[str]]:
@@ -141,9 +135,7 @@ def _from_columns(columns: Sequence[Sequence[Any]], naming: Naming, request: Req
     if len(lengths := set(map(len, columns))) != 1:
         raise _not_a_table("The table needs columns, all of one length.")
     named = zip(naming.names, columns, strict=True)
-    return naming.table(
-        (from_python(name, cells) for name, cells in named if request.needs(name)), lengths.pop()
-    )
+    return naming.table((from_python(name, cells) for name, cells in named if request.needs(name)), lengths.pop())
 
 
 def _not_a_table(cause: str, **members: int) -> Invalid:

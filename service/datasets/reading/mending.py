@@ -30,7 +30,8 @@ def without_foot(body: Any, shape: Shape, request: Request) -> Any:
     end, notes = len(body), []
     for line in reversed(lines[1:]):
         text = line.decode().strip(" \r\n")
-        if shape.delimiter in text and not text.strip(shape.delimiter + " "):
+        is_row = shape.delimiter in text or shape.width == 1
+        if is_row and not text.strip(shape.delimiter + " "):
             request.empty_rows += 1
         elif text and shape.required > 1 and _is_foot_note(text, shape):
             notes.append(text)
@@ -69,7 +70,7 @@ def _regular_rows(rows: Iterator[list[str]], shape: Shape, request: Request) -> 
                 comments.append(row[0])
                 continue
             row = _fitted(row, number + 1, shape)
-            request.check_size(number * shape.width)
+            request.check_cells(number, shape.width)
         number += 1
         yield row
     if comments:
@@ -97,7 +98,5 @@ def ragged_row(row: list[str], number: int, shape: Shape) -> Invalid:
 
 
 def unclosed_quote(number: int) -> Invalid:
-    detail = (
-        f'Row {number} opens a quote that swallows the lines after it. Close it, and write "" for a quote.'
-    )
+    detail = f'Row {number} opens a quote that swallows the lines after it. Close it, and write "" for a quote.'
     return Invalid("unclosed_quote", detail, row=number)

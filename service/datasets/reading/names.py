@@ -18,9 +18,7 @@ class Naming:
     unnamed: frozenset[str] = frozenset()
 
     def table(self, columns: Iterable[Column], rows: int) -> RawTable:
-        marked = [
-            replace(column, unnamed=True) if column.name in self.unnamed else column for column in columns
-        ]
+        marked = [replace(column, unnamed=True) if column.name in self.unnamed else column for column in columns]
         return RawTable(marked, rows, self.types)
 
 
@@ -33,11 +31,7 @@ def name_columns(header: Sequence[str] | None, width: int, request: Request) -> 
     names = _distinct_names(cells, request)
     if request.expected:
         names = spelt_as_expected(names, request.expected)
-    unnamed = (
-        frozenset(name for name, cell in zip(names, cells, strict=True) if not cell)
-        if "" in cells
-        else frozenset()
-    )
+    unnamed = frozenset(name for name, cell in zip(names, cells, strict=True) if not cell)
     return with_types(names, request, unnamed)
 
 
@@ -46,9 +40,7 @@ def with_types(names: list[str], request: Request, unnamed: frozenset[str] = fro
         _refuse_other_types(request.options.types, request.expected)
         return Naming(names, request.expected.types, unnamed)
     finder = _Finder(names)
-    return Naming(
-        names, {names[finder.find(name)]: kind for name, kind in request.options.types.items()}, unnamed
-    )
+    return Naming(names, {names[finder.find(name)]: kind for name, kind in request.options.types.items()}, unnamed)
 
 
 def check_width(width: int) -> None:
@@ -66,11 +58,8 @@ def spelt_as_expected(names: list[str], expected: Expected) -> list[str]:
         return names
     # A name that the training file spelt just so is that column, and no variant of another.
     taken = {*expected.layout, *expected.types}
-    finder, spelt, present = (
-        _Finder(["\0" if name in taken else name for name in names]),
-        list(names),
-        set(names),
-    )
+    finder = _Finder(["\0" if name in taken else name for name in names])
+    spelt, present = list(names), set(names)
     for wanted in expected.types:
         if wanted not in present:
             if not finder.has(wanted):
@@ -105,9 +94,7 @@ def orders(expected: Expected) -> list[list[str]]:
     without_target = [name for name in layout if name != target]
     # A model trained without names must read its own training file, wherever the target stood in it.
     first = [layout] if not expected.reading.header else []
-    return [
-        order for order in (*first, needed, layout, without_target) if expected.types.keys() <= set(order)
-    ]
+    return [order for order in (*first, needed, layout, without_target) if expected.types.keys() <= set(order)]
 
 
 class _Finder:

@@ -37,13 +37,9 @@ def _read(content: Content, request: Request) -> RawTable:
     file = pq.ParquetFile(stream(content), metadata=metadata, read_dictionary=range(metadata.num_columns))
     needed = {key for name, key in zip(naming.names, stored, strict=True) if request.needs(name)}
     names = [name for name, key in zip(naming.names, stored, strict=True) if key in needed]
-    table = file.read(
-        None if len(names) == len(stored) else [key for key in dict.fromkeys(stored) if key in needed]
-    )
+    table = file.read(None if len(names) == len(stored) else [key for key in dict.fromkeys(stored) if key in needed])
     arrays = zip(names, table.columns, strict=True)
-    return naming.table(
-        (_column(name, array) for name, array in arrays if request.needs(name)), table.num_rows
-    )
+    return naming.table((_column(name, array) for name, array in arrays if request.needs(name)), table.num_rows)
 
 
 def _check_size(metadata: Any, request: Request) -> None:
@@ -64,12 +60,8 @@ def _column(name: str, array: Any) -> Column:
         moments = array.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
         return Column(name, "date", _floats(moments.cast(pa.int64())) / MICROSECONDS_A_DAY)
     if pa.types.is_duration(kind):
-        return Column(
-            name, "number", _floats(array.cast(pa.duration("us"), safe=False).cast(pa.int64())) / 1e6
-        )
-    if pa.types.is_floating(kind) or (
-        pa.types.is_integer(kind) and not any_beyond(_floats(array), LARGEST_EXACT)
-    ):
+        return Column(name, "number", _floats(array.cast(pa.duration("us"), safe=False).cast(pa.int64())) / 1e6)
+    if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and not any_beyond(_floats(array), LARGEST_EXACT)):
         return Column(name, "number", _floats(array))
     if pa.types.is_decimal(kind) and kind.scale > 0:  # only the way through text rounds correctly
         return Column(name, "number", _floats(array.cast(pa.string())))

@@ -1,7 +1,7 @@
 """The quick way for a CSV column: Arrow parses it, where that gives what the careful way would."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,13 +26,9 @@ _LONGEST = 400
 class PlainNumbers:
     """The columns whose first cells are plain numbers, and their decimal mark."""
 
-    def __init__(
-        self, samples: dict[str, Sequence[str]], types: dict[str, ColumnType], request: Request
-    ) -> None:
+    def __init__(self, samples: Mapping[str, Sequence[str]], types: dict[str, ColumnType], request: Request) -> None:
         numbers = {
-            name: _plain_cells(cells)
-            for name, cells in samples.items()
-            if types.get(name, "number") == "number"
+            name: _plain_cells(cells) for name, cells in samples.items() if types.get(name, "number") == "number"
         }
         shown = {_shown_mark(cells) for name, cells in numbers.items() if request.needs(name)}
         request.found["decimal"] = agreed_way(list(shown))
@@ -56,9 +52,7 @@ class PlainNumbers:
         values, digits = column.values, self._narrowest[column.name]
         if (np.floor(values[:64]) < values[:64]).any():  # fractions
             return False
-        return any_beyond(values, LARGEST_EXACT) or (
-            3 <= digits < 20 and bool((values < 10 ** (digits - 1)).any())
-        )
+        return any_beyond(values, LARGEST_EXACT) or (3 <= digits < 20 and bool((values < 10 ** (digits - 1)).any()))
 
     def cast(self, name: str, strings: Any) -> Any:
         """Arrow strings as numbers, or None where they need the careful way."""
@@ -90,9 +84,7 @@ def _plain_cells(cells: Sequence[str]) -> list[str]:
 
 
 def _shown_mark(cells: list[str]) -> str | None:
-    marked = (
-        cell for cell in cells if ("." in cell or "," in cell) and not _MAY_GROUP_THOUSANDS.fullmatch(cell)
-    )
+    marked = (cell for cell in cells if ("." in cell or "," in cell) and not _MAY_GROUP_THOUSANDS.fullmatch(cell))
     return next(("." if "." in cell else "," for cell in marked), None)
 
 

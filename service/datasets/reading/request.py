@@ -49,9 +49,7 @@ class Request:
 
     def check_size(self, size: int) -> None:
         if size > self.max_bytes:
-            detail = (
-                f"The table is over the limit of {self.max_bytes:,} bytes once unpacked. Send less of it."
-            )
+            detail = f"The table is over the limit of {self.max_bytes:,} bytes once unpacked. Send less of it."
             raise TooLarge("too_large", detail, limit=self.max_bytes)
 
     def check_cells(self, rows: int, columns: int) -> None:

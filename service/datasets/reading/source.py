@@ -51,9 +51,7 @@ def as_utf8(content: Content, request: Request) -> Content:
 
 def unreadable(form: str, error: BaseException) -> Invalid:
     cause = " ".join(str(error).split())[:200]
-    return Invalid(
-        "unreadable_file", f"The {form} is damaged or cut short ({cause}). Save and send it again."
-    )
+    return Invalid("unreadable_file", f"The {form} is damaged or cut short ({cause}). Save and send it again.")
 
 
 def _mapped(file: IO[bytes]) -> Content:
@@ -75,9 +73,7 @@ def _gunzipped(content: Content, request: Request) -> Content:
 def _is_utf8(content: Content) -> bool:
     offsets = pa.py_buffer(array("q", [0, len(content)]))
     try:
-        pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(content)]).validate(
-            full=True
-        )
+        pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(content)]).validate(full=True)
     except pa.ArrowInvalid:
         return False
     return True
@@ -96,8 +92,6 @@ def _detected(content: Content, request: Request) -> str:
         raise Invalid("unknown_encoding", detail)
     encoding = codecs.lookup(best.encoding).name
     if not best.bom:
-        message = (
-            f"The file is not UTF-8, and was read as {encoding}. If its text looks wrong, set `encoding`."
-        )
+        message = f"The file is not UTF-8, and was read as {encoding}. If its text looks wrong, set `encoding`."
         request.notify("encoding_guessed", message)
     return encoding

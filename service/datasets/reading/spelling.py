@@ -23,9 +23,7 @@ class Spelling:
     advice: str
 
 
-NUMBER = Spelling(
-    "number", parse_number, "decimal", (".", ","), "Set `decimal` to the decimal mark: '.' or ','."
-)
+NUMBER = Spelling("number", parse_number, "decimal", (".", ","), "Set `decimal` to the decimal mark: '.' or ','.")
 DATE = Spelling(
     "date",
     parse_date,
@@ -48,6 +46,7 @@ class Parsed:
         self.fits: NDArray[np.bool_] = first | second
         self.ambiguous: NDArray[np.bool_] = first & second & (pairs[:, 0] != pairs[:, 1])
         lead = np.count_nonzero(first) - np.count_nonzero(second)
+        self.mostly_ambiguous = np.count_nonzero(self.ambiguous) > np.count_nonzero(first != second)
         # The way that the texts themselves show, by fitting it alone.
         self.shown = spelling.ways[int(lead < 0)] if (first != second).any() else None
 
@@ -75,7 +74,5 @@ def presumed_way(spelling: Spelling, example: str, request: Request) -> Any:
         return "."
     if trained:
         return trained
-    by_habit = (
-        delimiter == "," or unit_of(example) in ("$", "£", "¥") or ("," not in example and delimiter != ";")
-    )
+    by_habit = delimiter == "," or unit_of(example) in ("$", "£", "¥") or ("," not in example and delimiter != ";")
     return "." if by_habit else None

@@ -15,9 +15,7 @@ from service.errors import listed
 
 Mask = NDArray[np.bool_]
 
-_TOTAL = (
-    r"(?:grand |sub[- ]?)?(?:total[se]?|sum)|(?:zwischen|gesamt)?summe|gesamt|totaal|итого|[合总總小][计計]"
-)
+_TOTAL = r"(?:grand |sub[- ]?)?(?:total[se]?|sum)|(?:zwischen|gesamt)?summe|gesamt|totaal|итого|[合总總小][计計]"
 TOTAL_LABEL = re.compile(rf"^\W{{0,3}}(?:{_TOTAL})\b|\b(?:{_TOTAL})\W{{0,3}}$", re.IGNORECASE)
 _BARE_LABEL = re.compile(rf"\W{{0,3}}(?:{_TOTAL})\W{{0,3}}", re.IGNORECASE)
 _HINT = re.compile("tota|sum|gesamt|итого|[计計]")
@@ -128,9 +126,7 @@ def _share_that_adds_up(columns: list[Column], candidates: Mask) -> NDArray[np.f
             sums = (above, np.diff(above, prepend=0), running[-1], np.nancumsum(values)[candidates] - own)
             telling = np.abs(own) > 0
             filled += telling
-            adding_up += telling & np.any(
-                [np.isclose(own, total, rtol=1e-3, atol=0) for total in sums], axis=0
-            )
+            adding_up += telling & np.any([np.isclose(own, total, rtol=1e-3, atol=0) for total in sums], axis=0)
     # One number alone may add up by chance, so it counts as half.
     share: NDArray[np.float64] = adding_up / np.maximum(filled, 2)
     return share

@@ -17,9 +17,7 @@ from service.datasets.reading.source import CHUNK_BYTES, Content, unreadable
 from service.datasets.table import fold_name
 from service.errors import Invalid, listed, quoted
 
-_FILLED_CELL = re.compile(
-    rb"""[<:]c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]{0,200}(?<!/)>"""
-)
+_FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]{0,200}(?<!/)>""")
 _DAMAGE = (
     CalamineError,
     zipfile.BadZipFile,
