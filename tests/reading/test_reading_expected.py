@@ -97,6 +97,10 @@ def test_rows_without_values_keep_their_place(form):
     assert cells(form, MODEL) == {"size": [1, None, None], "zip": ["a", None, None]}
 
 
+def test_an_empty_row_of_a_sheet_is_kept_with_a_notice():
+    assert notice_codes(xlsx([["size", "zip"], [1, "a"], [], [2, "b"]]), MODEL) == ["empty_rows_kept"]
+
+
 def test_a_blank_line_in_a_single_column_is_a_row():
     assert cells('size\n1\n\n2\n""\n', trained_on(TRAINING, "size")) == {"size": [1, None, 2, None]}
 
@@ -104,7 +108,7 @@ def test_a_blank_line_in_a_single_column_is_a_row():
 def test_a_blank_first_line_is_a_row_and_a_blank_last_one_is_told_of():
     model = trained_on(TRAINING, "size")
     assert cells("\n1\n\n", model) == {"size": [None, 1]}
-    assert notice_codes("\n1\n\n", model) == ["empty_rows_skipped"]
+    assert notice_codes("\n1\n\n", model) == ["empty_rows_kept", "empty_rows_skipped"]
 
 
 def test_bare_separators_at_the_end_are_left_out_with_a_notice_unless_they_are_all():

@@ -101,6 +101,7 @@ def outcome(content, expected=None, **options):
 
 
 SAMPLE = {"a": [1, 2.5], "b": ["x", None], "c": [date(2024, 1, 31), None]}
+SAMPLE_FILES = [write(SAMPLE) for write in FORMS]
 models = st.sampled_from([None, trained_on(as_csv(SAMPLE)), trained_on("1,2\n", "c1"), trained_on("a\nx\n")])
 options = st.fixed_dictionaries(
     {},
@@ -137,10 +138,10 @@ json_values = st.deferred(
 
 @st.composite
 def damaged_files(draw):
-    written = draw(st.sampled_from(FORMS))(SAMPLE)
+    written = draw(st.sampled_from(SAMPLE_FILES))
     body = bytearray(written.encode() if isinstance(written, str) else written)
-    for place, byte in draw(st.lists(st.tuples(st.integers(0, len(body) - 1), st.integers(0, 255)), max_size=3)):
-        body[place] = byte
+    for place, byte in draw(st.lists(st.tuples(st.integers(0, 10_000), st.integers(0, 255)), max_size=3)):
+        body[place % len(body)] = byte
     return bytes(body)
 
 

@@ -31,11 +31,12 @@ def data_rows(raw: RawTable, request: Request) -> Mask:
         if not request.expected:  # a caller who asks for predictions counts on one for each row
             keep &= ~empty
             request.empty_rows += int(empty.sum())
+        elif (kept := empty & keep).any():
+            request.notify("empty_rows_kept", f"Kept the empty {_rows_text(kept)}, so that rows stay in step.")
     if count := request.empty_rows:
         request.notify("empty_rows_skipped", f"Left out {count:,} empty row{'s' * (count > 1)}.")
     if keep.any() and (totals := _totals(raw, keep, request)).any():
-        rows = (np.flatnonzero(totals) + 1).tolist()
-        request.notify("total_skipped", f"Left out the total or subtotal in row {_numbers_text(rows)}.")
+        request.notify("total_skipped", f"Left out the total or subtotal in {_rows_text(totals)}.")
         keep &= ~totals
     return keep
 
@@ -45,8 +46,9 @@ def only_rows(column: Column, keep: Mask) -> Column:
     return without_unused_levels(column) if column.type == "category" else column
 
 
-def _numbers_text(rows: list[int]) -> str:
-    return listed(rows, most=10).replace("'", "")
+def _rows_text(chosen: Mask) -> str:
+    rows = (np.flatnonzero(chosen) + 1).tolist()
+    return ("row " if len(rows) == 1 else "rows ") + listed(rows, most=10).replace("'", "")
 
 
 def _empty_rows(raw: RawTable) -> Mask:
