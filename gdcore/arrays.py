@@ -17,9 +17,7 @@ def as_matrix(X: ArrayLike, columns: int | None = None) -> NDArray[Any]:
     matrix = np.asarray(X)
     if matrix.ndim != 2 or not len(matrix) or columns not in (None, matrix.shape[1]):
         wanted = f"(rows, {'columns' if columns is None else columns})"
-        raise TrainingError(
-            "invalid_shape", f"X has the shape {matrix.shape}; it should be {wanted}, with rows."
-        )
+        raise TrainingError("invalid_shape", f"X has the shape {matrix.shape}; it should be {wanted}, with rows.")
     return matrix
 
 
@@ -31,11 +29,7 @@ def as_column(values: ArrayLike, name: str, rows: int) -> NDArray[Any]:
 
 
 def as_values(y: NDArray[Any]) -> Values:
-    y = (
-        np.array(y.tolist())
-        if y.dtype == object and all(isinstance(value, int | float) for value in y)
-        else y
-    )
+    y = np.array(y.tolist()) if y.dtype == object and all(isinstance(value, int | float) for value in y) else y
     if y.dtype.kind in "iuf":
         return Values("y", y.astype(float, copy=False))
     if y.dtype == object and not all(isinstance(value, str) for value in y):
@@ -76,30 +70,24 @@ class ArraySource:
     def __post_init__(self) -> None:
         self.validates = self.validation is not None
         if wrong := [column for column in self.categorical if column not in range(self.X.shape[1])]:
-            raise TrainingError(
-                "unknown_column", f"categorical lists {wrong}, and X has {self.X.shape[1]} columns."
-            )
+            raise TrainingError("unknown_column", f"categorical lists {wrong}, and X has {self.X.shape[1]} columns.")
 
     def learn(self, rows: Indices | None) -> ArrayEncoder:
         if self.fixed_encoder:
             return self.fixed_encoder
         levels = {
-            column: np.unique(self.X[slice(None) if rows is None else rows, column])
-            for column in self.categorical
+            column: np.unique(self.X[slice(None) if rows is None else rows, column]) for column in self.categorical
         }
         for column, found in levels.items():
             if (found != found).any():
                 raise TrainingError("not_finite", f"Column 'c{column + 1}' holds nan.", f"c{column + 1}")
         columns = range(self.X.shape[1])
-        layout = Layout(
-            [f"c{column + 1}" for column in columns], [len(levels.get(column, ())) for column in columns]
-        )
+        layout = Layout([f"c{column + 1}" for column in columns], [len(levels.get(column, ())) for column in columns])
         return ArrayEncoder(layout, [levels[column] for column in sorted(levels)])
 
     def encode(self, encoder: ArrayEncoder, rows: Indices | None) -> Design:
         parts = (
-            part if rows is None or part is None else part[rows]
-            for part in (self.target.numbers, self.row_weights)
+            part if rows is None or part is None else part[rows] for part in (self.target.numbers, self.row_weights)
         )
         block = encoder.block(self.X if rows is None else self.X[rows], *parts)
         return Design(encoder.layout, block, len(self.target.classes or ()))

@@ -55,9 +55,7 @@ def _block_diagonal(
     lines = _row_weighted(block, lines if len(lines) == 1 else lines * (1 - lines))
     diagonal = np.zeros(weights.shape)
     if numbers:
-        diagonal[:, : layout.bias] = (
-            lines @ ((block.numbers - scaling.centre) * scaling.scale[: layout.bias]) ** 2
-        )
+        diagonal[:, : layout.bias] = lines @ ((block.numbers - scaling.centre) * scaling.scale[: layout.bias]) ** 2
     diagonal[:, layout.bias] = lines.sum(axis=1)
     for codes, slots in zip(block.codes.T, layout.categories, strict=True):
         diagonal[:, slots] = [np.bincount(codes, line, slots.stop - slots.start) for line in lines]
@@ -67,11 +65,7 @@ def _block_diagonal(
 def _affordable_dense(objective: Objective) -> Dense | None:
     """The numbers and the smallest categories. With more numbers than rows, plain steps are cheaper."""
     design, layout = objective.design, objective.design.layout
-    room = (
-        min(limits.DECOMPOSED_WEIGHTS, int(4096 / design.outputs**0.5), max(design.rows, 200))
-        - layout.bias
-        - 1
-    )
+    room = min(limits.DECOMPOSED_WEIGHTS, int(4096 / design.outputs**0.5), max(design.rows, 200)) - layout.bias - 1
     if room < 0:
         return None
     sizes = np.array([slots.stop - slots.start for slots in layout.categories], int)
@@ -85,12 +79,8 @@ class Curvature:
         self.dense = dense or _affordable_dense(objective)
         design = objective.design
         self.side = len(self.dense.slots) if self.dense else 0
-        self.all_dense = self.dense is not None and len(self.dense.categories) == len(
-            design.layout.categories
-        )
-        self.joint = (
-            design.outputs <= JOINT_CLASSES and design.outputs * self.side <= limits.DECOMPOSED_WEIGHTS
-        )
+        self.all_dense = self.dense is not None and len(self.dense.categories) == len(design.layout.categories)
+        self.joint = design.outputs <= JOINT_CLASSES and design.outputs * self.side <= limits.DECOMPOSED_WEIGHTS
         self.complete = self.all_dense and self.joint  # no term of the true matrix is left out
         self.constant = objective.loss.code == losses.LINEAR
 
@@ -107,7 +97,7 @@ class Curvature:
 
     def _sample_size(self) -> float:
         design, moments = self.objective.design, self.objective.moments
-        size = max(2_000, 10 * self.side * design.outputs)
+        size: float = max(2_000, 10 * self.side * design.outputs)
         for slots in design.layout.categories:
             size = max(size, 30 / max(moments.shares[slots].min(), 1e-12))
         if design.classes:
@@ -128,9 +118,7 @@ class Curvature:
         rows = self.sample.design.rows if effort == FROM_SAMPLE and self.sample else design.rows
         outputs, numbers = design.outputs, design.layout.bias if self.dense else 0
         matrices = max(1, outputs * (outputs - 1) // 2) if self.joint else outputs
-        a_row = numbers**2 + 25 * (design.columns + ROW_OVERHEAD) * (1 + design.columns - numbers) ** bool(
-            self.dense
-        )
+        a_row = numbers**2 + 25 * (design.columns + ROW_OVERHEAD) * (1 + design.columns - numbers) ** bool(self.dense)
         factoring = (outputs * self.side) ** 3 if self.joint else outputs * self.side**3
         a_pass = 25 * design.rows * (design.columns + ROW_OVERHEAD) * (1 + outputs) / 2
         return float((matrices * rows * a_row + factoring) / max(a_pass, 5e6))
@@ -148,9 +136,7 @@ class Curvature:
         objective, loss = self.objective, self.objective.loss._replace(smoothing=smoothing)
         design, diagonal = objective.design, None
         if not self.all_dense:
-            sums = design.sum(
-                _block_diagonal, objective.scaling, loss, weights, design.layout, not self.dense
-            )
+            sums = design.sum(_block_diagonal, objective.scaling, loss, weights, design.layout, not self.dense)
             diagonal = sums / design.total_weight
         if not self.dense or not self.side:
             return Preconditioner(objective, self.dense, np.empty((1, 0, 0)), diagonal)
@@ -158,18 +144,14 @@ class Curvature:
         grams = self._grams(weights, loss, effort)
         l2 = objective.l2_by_slot[self.dense.slots]
         penalty = np.diag(l2) if vectors is None else (vectors.T * l2) @ vectors
-        matrices = (
-            _joined(grams, design.outputs, penalty) if self.joint and design.outputs > 1 else grams + penalty
-        )
+        matrices = _joined(grams, design.outputs, penalty) if self.joint and design.outputs > 1 else grams + penalty
         return Preconditioner(objective, self.dense, matrices, diagonal, vectors)
 
     def _grams(self, weights: Floats, loss: Loss, effort: int) -> Floats:
         design = self.sample.design if effort == FROM_SAMPLE and self.sample else self.objective.design
         vectors = self.basis.vectors if effort == IN_BASIS else None
         from_rows = vectors if effort == IN_BASIS and self.basis.delicate else None
-        grams = (
-            design.sum(_block_grams, loss, weights, self.dense, self.joint, from_rows) / design.total_weight
-        )
+        grams = design.sum(_block_grams, loss, weights, self.dense, self.joint, from_rows) / design.total_weight
         return grams if vectors is from_rows or vectors is None else vectors.T @ grams @ vectors
 
 

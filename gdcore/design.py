@@ -58,6 +58,13 @@ class Layout:
         scale[self.bias] = fit_bias
         return Scaling(np.zeros(self.bias), scale, self.first_slots)
 
+    def with_unseen(self, weights: Floats, shares: Floats) -> Floats:
+        """A level that training never saw gets its column's average effect."""
+        filled = weights.copy()
+        for slots in self.categories:
+            filled[:, slots.stop] = weights[:, slots] @ shares[slots]
+        return filled
+
     def names_by_size(self, sizes: Floats, share: float) -> list[str]:
         """The columns that have a slot of at least `share` of the largest size, largest first."""
         slots = self.weight_slots[np.argsort(-sizes[self.weight_slots], kind="stable")]
@@ -74,9 +81,7 @@ def _frozen(values: Any, dtype: type) -> Any:
 
 def new_block(numbers: Any, codes: Any, targets: Any = (), row_weights: Any = None) -> Block:
     weights = () if row_weights is None else row_weights
-    return Block(
-        _frozen(numbers, float), _frozen(codes, np.int32), _frozen(targets, float), _frozen(weights, float)
-    )
+    return Block(_frozen(numbers, float), _frozen(codes, np.int32), _frozen(targets, float), _frozen(weights, float))
 
 
 def block_rows(columns: int) -> int:
@@ -85,7 +90,7 @@ def block_rows(columns: int) -> int:
 
 def cut(block: Block, size: int) -> list[Block]:
     starts = range(0, len(block.numbers), size)
-    return [Block(*(part[start : start + size] for part in block)) for start in starts]
+    return [Block._make(part[start : start + size] for part in block) for start in starts]
 
 
 class Design:

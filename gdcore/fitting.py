@@ -11,10 +11,10 @@ from gdcore import rules, snapshots
 from gdcore.arrays import ArrayEncoder, ArraySource, as_column, as_matrix, as_values, finite
 from gdcore.errors import Notice
 from gdcore.kernels.types import Block, Floats
-from gdcore.model import Model, in_column_units
+from gdcore.model import Model
 from gdcore.objective import Objective
 from gdcore.options import Label, Options
-from gdcore.parallel import serial_blas
+from gdcore.parallel import computing
 from gdcore.state import Metrics, State
 from gdcore.study import Study, Trial
 from gdcore.summary import Summary, summarize
@@ -39,9 +39,7 @@ class Fit:
     _snapshots: dict[int, Floats]
 
     def __repr__(self) -> str:
-        return (
-            f"Fit({self.options.family}, {self.metrics}, notices={[notice.code for notice in self.notices]})"
-        )
+        return f"Fit({self.options.family}, {self.metrics}, notices={[notice.code for notice in self.notices]})"
 
     def _block(self, X: ArrayLike) -> Block:
         return finite(self._encoder.block(as_matrix(X, len(self._encoder.layout.names))))
@@ -60,22 +58,19 @@ class Fit:
 
     def evaluate(self, X: ArrayLike, y: ArrayLike, threshold: float | None = None) -> dict[str, Any]:
         block = self._block(X)
-        target = known_target(
-            as_values(as_column(y, "y", len(block.numbers))), self.options.family, self.classes
-        )
+        target = known_target(as_values(as_column(y, "y", len(block.numbers))), self.options.family, self.classes)
         return self._model.evaluate(self._encoder.block(np.asarray(X), target.numbers), threshold)
 
     def snapshots(self) -> dict[int, tuple[Floats, Any]]:
         """The weights and bias of up to 100 evenly spread epochs."""
         models = {
-            epoch: self._model.with_table(in_column_units(self._objective, weights))
-            for epoch, weights in self._snapshots.items()
+            epoch: Model.of(self._encoder.layout, self._state, weights) for epoch, weights in self._snapshots.items()
         }
         return {epoch: (model.weights, model.bias) for epoch, model in models.items()}
 
     def summary(self) -> Summary:
         """Reads the training arrays again, so they must be unchanged."""
-        with serial_blas:
+        with computing():
             return summarize(self._objective, self._state, self._model.table)
 
 
@@ -98,7 +93,7 @@ def fit(
         options = rules.continued(options, parent.options, parent.requested)
     source = _source(X, y, options, categorical, row_weights, validation, warm_start)
     options = options.but(family=source.target.family)
-    with serial_blas, np.errstate(over="ignore", invalid="ignore"):
+    with computing():
         study = Study(source, options, parent)
         study.check()
         history, kept = _run(study)
@@ -106,20 +101,31 @@ def fit(
     assert state.last
     assert state.stop_reason
     return Fit(
-        *(model.weights, model.bias, source.target.classes, state.last.metrics, history, state.options),
-        *(state.stop_reason, state.notices, study.progress.trials),
-        *(model, study.encoder, state, study.training.objective, kept),
+        weights=model.weights,
+        bias=model.bias,
+        classes=source.target.classes,
+        metrics=state.last.metrics,
+        history=history,
+        options=state.options,
+        stop_reason=state.stop_reason,
+        notices=state.notices,
+        trials=study.progress.trials,
+        _model=model,
+        _encoder=study.encoder,
+        _state=state,
+        _objective=study.training.objective,
+        _snapshots=kept,
     )
 
 
 def _run(study: Study[ArrayEncoder]) -> tuple[list[dict[str, Any]], dict[int, Floats]]:
     history: list[dict[str, Any]] = []
-    kept = snapshots.Snapshots()
+    kept = snapshots.Snapshots(study.first_epoch)
     while not study.done:
         if epoch := study.step():
             history.append({"epoch": epoch.number, **epoch.metrics})
             kept.add(epoch.number, epoch.weights)
-    return history, kept.all()
+    return history, kept.take()
 
 
 def _source(
@@ -145,8 +151,6 @@ def _source(
         rows = as_matrix(validation[0], matrix.shape[1])
         held = (
             rows,
-            known_target(
-                as_values(as_column(validation[1], "y", len(rows))), target.family, target.classes
-            ).numbers,
+            known_target(as_values(as_column(validation[1], "y", len(rows))), target.family, target.classes).numbers,
         )
     return ArraySource(matrix, target, weights, categorical, held, parent._encoder if parent else None)

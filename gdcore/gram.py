@@ -67,7 +67,7 @@ def root_weights(block: Block) -> Floats:
 
 
 def _stacked(triangle: Floats, rows: Floats) -> Floats:
-    return np.linalg.qr(np.vstack([triangle, rows]), mode="r")
+    return np.asarray(np.linalg.qr(np.vstack([triangle, rows]), mode="r"))
 
 
 def _block_triangle(block: Block, dense: Dense) -> Floats:
@@ -89,9 +89,7 @@ def basis_by_svd(objective: Objective, dense: Dense) -> Basis:
     # A column that lies far from zero, for its spread, was rounded that much more coarsely.
     offsets = np.zeros(design.layout.width)
     offsets[: design.layout.bias] = objective.scaling.centre * objective.scaling.scale[: design.layout.bias]
-    noise = EPSILON * (
-        200 * sizes.max(initial=0) + 4 * np.linalg.norm(right * offsets[slots] * units, axis=1)
-    )
+    noise = EPSILON * (200 * sizes.max(initial=0) + 4 * np.linalg.norm(right * offsets[slots] * units, axis=1))
     kept = sizes > noise
     vectors = right[kept].T / sizes[kept] * units[:, None]
     return Basis(

@@ -26,33 +26,28 @@ def _brief(design: Design, variance: float, loss: float, errors: float) -> Metri
 
 def _finite(metrics: Metrics, prefix: str = "") -> Metrics:
     return {
-        prefix + name: value if value is not None and math.isfinite(value) else None
-        for name, value in metrics.items()
+        prefix + name: value if value is not None and math.isfinite(value) else None for name, value in metrics.items()
     }
 
 
 class Gauge:
     """Reads the metrics of an epoch."""
 
-    def __init__(self, objective: Objective, validation: Design | None) -> None:
-        self._objective, self._validation = objective, validation
+    def __init__(self, objective: Objective, shares: Floats, validation: Design | None) -> None:
+        self._objective, self._shares, self._validation = objective, shares, validation
         self._variance = _variance(validation) if validation else 0.0
 
     def read(self, point: Point) -> Metrics:
         objective = self._objective
         metrics = _brief(objective.design, objective.moments.target_variance, point.loss, point.errors)
-        if self._validation:
-            metrics |= _finite(
-                held_out(objective, point.weights, self._validation, self._variance), "validation_"
-            )
-        return metrics
+        return metrics | _finite(self.held_out(point.weights), "validation_") if self._validation else metrics
 
-
-def held_out(objective: Objective, weights: Floats, rows: Design, variance: float | None = None) -> Metrics:
-    loss, _, errors = sum_loss(
-        rows, objective.scaling, objective.loss, objective.with_unseen(weights)
-    ).tolist()
-    return _brief(rows, _variance(rows) if variance is None else variance, loss / rows.total_weight, errors)
+    def held_out(self, weights: Floats) -> Metrics:
+        objective, rows = self._objective, self._validation
+        assert rows
+        weights = rows.layout.with_unseen(weights, self._shares)
+        loss, _, errors = sum_loss(rows, objective.scaling, objective.loss, weights).tolist()
+        return _brief(rows, self._variance, loss / rows.total_weight, errors)
 
 
 def for_numbers(loss: float, targets: Floats, predictions: Floats) -> Metrics:
@@ -60,9 +55,7 @@ def for_numbers(loss: float, targets: Floats, predictions: Floats) -> Metrics:
         errors, variance = predictions - targets, float(np.var(targets - targets[0]))
         square, r2 = float(np.mean(errors**2)), None
         r2 = 1 - square / variance if variance else None
-        return _finite(
-            {"loss": loss, "r2": r2, "rmse": math.sqrt(square), "mae": float(np.mean(abs(errors)))}
-        )
+        return _finite({"loss": loss, "r2": r2, "rmse": math.sqrt(square), "mae": float(np.mean(abs(errors)))})
 
 
 def for_classes(loss: float, targets: Indices, predictions: Indices, rankings: Floats) -> dict[str, Any]:
@@ -71,11 +64,7 @@ def for_classes(loss: float, targets: Indices, predictions: Indices, rankings: F
     confusion = np.bincount(targets * classes + predictions, minlength=classes**2).reshape(classes, classes)
     hits, actual, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     judged = np.array([1]) if classes == 2 else np.flatnonzero(actual + predicted)
-    areas = [
-        _auc(targets == k, rankings[:, k if classes > 2 else 0])
-        for k in judged
-        if 0 < actual[k] < len(targets)
-    ]
+    areas = [_auc(targets == k, rankings[:, k if classes > 2 else 0]) for k in judged if 0 < actual[k] < len(targets)]
 
     def mean_share(whole: Any) -> float:
         return float(np.mean(hits[judged] / np.maximum(whole[judged], 0.5)))

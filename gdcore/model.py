@@ -1,6 +1,6 @@
 """Fitted weights in the units of the caller's columns, and what they say of new rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,16 +11,9 @@ from gdcore.design import Design, Indices, Layout
 from gdcore.errors import TrainingError
 from gdcore.families import FAMILIES
 from gdcore.kernels.types import Block, Floats, Loss, Scaling
-from gdcore.objective import Objective, block_scores, sum_loss
-
-
-def in_column_units(objective: Objective, weights: Floats) -> Floats:
-    layout, scaling = objective.design.layout, objective.scaling
-    table = weights * scaling.scale
-    table[:, layout.bias] -= table[:, : layout.bias] @ scaling.centre
-    if len(table) > 1 and not objective.penalized:
-        table -= table[0]
-    return objective.with_unseen(table) + 0.0  # the addition turns −0 into 0
+from gdcore.objective import block_scores, sum_loss
+from gdcore.start import loss_of
+from gdcore.state import State
 
 
 @dataclass(frozen=True)
@@ -30,6 +23,17 @@ class Model:
     layout: Layout
     table: Floats  # a line for each output, a column for each slot
     means: Floats  # of the number columns in training
+
+    @classmethod
+    def of(cls, layout: Layout, state: State, weights: Floats | None = None) -> "Model":
+        """From the weights as trained: those of the state's last epoch, unless others are given."""
+        assert state.last
+        options, table = state.options, (state.last.weights if weights is None else weights) * state.scale
+        table[:, layout.bias] -= table[:, : layout.bias] @ state.centre
+        if len(table) > 1 and not options.l1 and options.l2 in (0, "auto"):
+            table -= table[0]
+        table = layout.with_unseen(table, state.shares) + 0.0  # the addition turns −0 into 0
+        return cls(options.family, loss_of(options), layout, table, state.means)
 
     @cached_property
     def _scaling(self) -> Scaling:
@@ -43,12 +47,7 @@ class Model:
 
     @property
     def bias(self) -> Any:
-        return (
-            self.table[:, self.layout.bias] if len(self.table) > 1 else float(self.table[0, self.layout.bias])
-        )
-
-    def with_table(self, table: Floats) -> "Model":
-        return replace(self, table=table)
+        return self.table[:, self.layout.bias] if len(self.table) > 1 else float(self.table[0, self.layout.bias])
 
     def scores(self, block: Block) -> Floats:
         """A line for each row, a column for each output."""
@@ -84,9 +83,7 @@ class Model:
         parts = np.empty((len(block.numbers), len(layout.names), table.shape[1]))
         parts[:, layout.number_columns] = (block.numbers - self.means)[:, :, None] * table[: layout.bias]
         base = table[layout.bias] + self.means @ table[: layout.bias]
-        for column, slots, codes in zip(
-            layout.category_columns, layout.categories, block.codes.T, strict=True
-        ):
+        for column, slots, codes in zip(layout.category_columns, layout.categories, block.codes.T, strict=True):
             parts[:, column] = table[slots.start + codes] - table[slots.stop]
             base += table[slots.stop]
         return base, parts

@@ -60,9 +60,7 @@ def _check(design: Design, suspect: np.typing.NDArray[np.bool_], reach: Floats) 
         name, values = design.layout.names[design.layout.number_columns[slot]], design.whole.numbers[:, slot]
         row = int(np.argmin(np.isfinite(values)))
         if not np.isfinite(values[row]):
-            raise TrainingError(
-                "not_finite", f"Column {quoted(name)} holds {values[row]} at index {row}.", name
-            )
+            raise TrainingError("not_finite", f"Column {quoted(name)} holds {values[row]} at index {row}.", name)
         bounds = f"{1 / limits.MAGNITUDE:g} to {limits.MAGNITUDE:g}"
         raise TrainingError(
             "out_of_range", f"Column {quoted(name)} is not of a size from {bounds}. Change its unit.", name

@@ -30,9 +30,7 @@ def _block_sums(block: Block, scaling: Scaling, loss: Loss, weights: Floats, wit
     return sums
 
 
-def sum_loss(
-    design: Design, scaling: Scaling, loss: Loss, weights: Floats, with_gradient: bool = False
-) -> Floats:
+def sum_loss(design: Design, scaling: Scaling, loss: Loss, weights: Floats, with_gradient: bool = False) -> Floats:
     """The sums of the loss, the smoothed loss and the errors, and then the gradient's if wanted."""
     return design.sum(_block_sums, scaling, loss, weights, with_gradient)
 
@@ -65,7 +63,7 @@ class Objective:
 
     @cached_property
     def live(self) -> np.typing.NDArray[np.bool_]:
-        return self.scaling.scale != 0
+        return self.scaling.scale.astype(bool)
 
     @cached_property
     def mean_squares(self) -> Floats:
@@ -88,8 +86,7 @@ class Objective:
         if design.classes == 2:
             return np.array([1 - mean, mean])
         return (
-            np.bincount(design.whole.targets.astype(np.intp), design.row_weights, design.classes)
-            / design.total_weight
+            np.bincount(design.whole.targets.astype(np.intp), design.row_weights, design.classes) / design.total_weight
         )
 
     @cached_property
@@ -124,6 +121,13 @@ class Objective:
             value += float((weights**2 @ self.l2_by_slot).sum()) / 2
         return Point(weights, loss, errors, value, sums[3:].reshape(len(weights), -1))
 
+    def median_residual(self, weights: Floats) -> float:
+        """Of a sample, and without as many of the smallest as there are weights, which can fit those exactly."""
+        rows = self.design.sample(20_000)
+        sizes = abs(rows.whole.targets - block_scores(rows.whole, self.scaling, weights)[:, 0])
+        level = min(0.9, (1 + self.live.sum() / rows.rows) / 2)
+        return float(np.quantile(sizes, level, weights=rows.row_weights, method="inverted_cdf"))
+
     def zeros(self) -> Floats:
         return np.zeros((self.design.outputs, self.design.layout.width))
 
@@ -140,10 +144,3 @@ class Objective:
         elif self.family.link == "identity":
             weights[0, design.layout.bias] = mean
         return weights * self.live
-
-    def with_unseen(self, weights: Floats) -> Floats:
-        """A level that training never saw gets its column's average effect."""
-        filled = weights.copy()
-        for slots in self.design.layout.categories:
-            filled[:, slots.stop] = weights[:, slots] @ self.moments.shares[slots]
-        return filled

@@ -4,7 +4,7 @@ import itertools
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from gdcore import limits
 from gdcore.errors import TrainingError, listed, quoted
@@ -68,9 +68,7 @@ class Options(BaseModel, frozen=True, extra="forbid"):
         None,
         description="The order of rows. By default `shuffle`, anew each epoch. `sample` draws with replacement.",
     )
-    optimizer: Optimizer | None = Field(
-        None, description="The update rule, as in `torch.optim`. By default `plain`."
-    )
+    optimizer: Optimizer | None = Field(None, description="The update rule, as in `torch.optim`. By default `plain`.")
     momentum: Annotated[float, Field(ge=0, lt=1), _NUMERIC] | None = Field(
         None, description="The constant of the optimizers `momentum` and `nesterov`. By default 0.9."
     )
@@ -108,7 +106,7 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     positive_class: Label | None = Field(
         None, description="Which of two classes the score is for. By default the second in sorted order."
     )
-    class_weight: Literal["balanced"] | dict[Label, Positive] | None = Field(
+    class_weight: Literal["balanced"] | dict[Annotated[str, BeforeValidator(str)], Positive] | None = Field(
         None,
         description="A weight for each class, 1 where none is given; `balanced` gives all classes equal totals.",
     )
@@ -127,18 +125,14 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     folds: Annotated[int, Field(ge=2, le=limits.FOLDS), _NUMERIC] | None = Field(
         None, description="For `search`. By default 5."
     )
-    time_limit: Positive | None = Field(
-        None, description="Seconds of training, after which the model stands as it is."
-    )
+    time_limit: Positive | None = Field(None, description="Seconds of training, after which the model stands as it is.")
 
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        return {
-            name: value for name, value in given.items() if value is not None or name not in cls.model_fields
-        }
+        return {name: value for name, value in given.items() if value is not None or name not in cls.model_fields}
 
     def given(self) -> dict[str, Any]:
         """What the caller set, among the options of this class."""
@@ -163,19 +157,20 @@ class Options(BaseModel, frozen=True, extra="forbid"):
         grid = self.search or {}
         for name, values in grid.items():
             if name not in SEARCHABLE:
-                raise TrainingError(
-                    "invalid_option", f"search cannot vary {quoted(name)}, only {listed(SEARCHABLE)}."
-                )
+                raise TrainingError("invalid_option", f"search cannot vary {quoted(name)}, only {listed(SEARCHABLE)}.")
             if not values:
                 raise TrainingError("invalid_option", f"search lists no values for {name}.")
             if name in self.model_fields_set:
                 raise TrainingError("conflicting_options", f"{name} is both set and searched. Leave one out.")
         if (count := math.prod(map(len, grid.values()))) > limits.TRIALS:
-            raise TrainingError(
-                "search_too_large", f"search has {count:,} combinations; the limit is {limits.TRIALS}."
-            )
+            raise TrainingError("search_too_large", f"search has {count:,} combinations; the limit is {limits.TRIALS}.")
         return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
 
     def trial(self, combination: dict[str, Label]) -> "Options":
         given = {name: value for name, value in self.given().items() if name not in ("search", "folds")}
-        return Options(**given, **combination)
+        try:
+            return Options(**given, **combination)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            message = f"search cannot try {fault['loc'][0]}={str(fault['input'])[:60]}. {fault['msg']}."
+            raise TrainingError("invalid_option", message) from None

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -86,4 +87,11 @@ class _SerialBlas:
                 self._limit.restore_original_limits()
 
 
-serial_blas = _SerialBlas()
+_serial_blas = _SerialBlas()
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    """The setting for all training. Overflow is no surprise here: it is looked for in the results."""
+    with _serial_blas, np.errstate(over="ignore", invalid="ignore"):
+        yield

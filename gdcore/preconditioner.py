@@ -22,9 +22,7 @@ def _factored(matrix: Floats) -> tuple[Floats, Floats, bool]:
     unit_matrix = matrix * units * units[:, None]
     for damping in (0.0, 1e-12, 1e-8, 1e-4, 1.0):
         try:
-            upper = np.linalg.cholesky(
-                unit_matrix + damping * np.eye(len(units)) if damping else unit_matrix
-            ).T
+            upper = np.linalg.cholesky(unit_matrix + damping * np.eye(len(units)) if damping else unit_matrix).T
         except np.linalg.LinAlgError:
             continue
         return upper, units, not damping and lapack.dpocon(upper, 1.0)[0] > NEARLY_SINGULAR
@@ -45,9 +43,7 @@ class Preconditioner:
         self.objective, self.matrices, self.diagonal, self.vectors = objective, matrices, diagonal, vectors
         self.slots = dense.slots if dense else np.empty(0, np.intp)
         categories = objective.design.layout.categories
-        self._sparse = [
-            slots for number, slots in enumerate(categories) if not dense or number not in dense.categories
-        ]
+        self._sparse = [slots for number, slots in enumerate(categories) if not dense or number not in dense.categories]
         self.factors = [_factored(self._anchored(matrix)) for matrix in matrices if matrix.size]
         self.sound = all(sound for *_, sound in self.factors)
 
@@ -57,7 +53,7 @@ class Preconditioner:
         if classes == 1:
             return matrix
         heights = matrix.diagonal().reshape(classes, -1).mean(axis=0)
-        return matrix + np.tile(np.diag(heights / classes), (classes, classes))
+        return np.asarray(matrix + np.tile(np.diag(heights / classes), (classes, classes)))
 
     @cached_property
     def _heights(self) -> Floats:
@@ -72,19 +68,11 @@ class Preconditioner:
 
     def solve(self, gradient: Floats) -> Floats:
         """The inverse of the curvature, times `gradient`."""
-        out = (
-            np.zeros(gradient.shape)
-            if self.diagonal is None
-            else self._solve_diagonal(gradient, self.diagonal)
-        )
+        out = np.zeros(gradient.shape) if self.diagonal is None else self._solve_diagonal(gradient, self.diagonal)
         if self.factors:
-            dense = (
-                gradient[:, self.slots] if self.vectors is None else gradient[:, self.slots] @ self.vectors
-            )
+            dense = gradient[:, self.slots] if self.vectors is None else gradient[:, self.slots] @ self.vectors
             parts = zip(self.factors, dense.reshape(len(self.factors), -1), strict=True)
-            solved = np.array(
-                [units * lapack.dpotrs(upper, units * part)[0] for (upper, units, _), part in parts]
-            )
+            solved = np.array([units * lapack.dpotrs(upper, units * part)[0] for (upper, units, _), part in parts])
             solved = solved.reshape(dense.shape)
             out[:, self.slots] += solved if self.vectors is None else solved @ self.vectors.T
         return out
@@ -95,9 +83,7 @@ class Preconditioner:
         # A baseline level moves only if the bias and all other levels move against each other.
         for slots in self._sparse if self.objective.live[bias] else ():
             others = slice(slots.start + 1, slots.stop)
-            height = (
-                diagonal[:, slots.start] + self.objective.l2_by_slot[others].sum() + 1e-12 * diagonal[:, bias]
-            )
+            height = diagonal[:, slots.start] + self.objective.l2_by_slot[others].sum() + 1e-12 * diagonal[:, bias]
             move = (gradient[:, bias] - gradient[:, others].sum(axis=1)) / (height + 1e-200)
             out[:, bias] += move
             out[:, others] -= move[:, None]
@@ -123,9 +109,7 @@ class Preconditioner:
         end, l1 = start.copy(), np.tile(self.objective.l1_by_slot, len(weights))
         work = self.matrices.size + matrix.columns.size + len(start)
         scratch = np.zeros(self.matrices.shape[:2]), np.zeros(len(matrix.signs))
-        minimize_lasso(
-            matrix, gradient.ravel(), l1, start, end, *scratch, int(np.clip(1e9 / work, 20, 20_000))
-        )
+        minimize_lasso(matrix, gradient.ravel(), l1, start, end, *scratch, int(np.clip(1e9 / work, 20, 20_000)))
         return (end - start).reshape(weights.shape)
 
     def _quadratic(self, pairs: Pairs) -> Quadratic:

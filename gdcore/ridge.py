@@ -17,7 +17,7 @@ def _block_level_totals(block: Block, first_slots: Floats, width: int, classes: 
     """For each level: its rows in each class, or its sum of the target."""
     slots = block.codes + first_slots
     if not classes:
-        return np.bincount(slots.ravel(), np.repeat(block.targets, slots.shape[1]), width)[:, None]
+        return np.bincount(slots.ravel(), np.repeat(block.targets, slots.shape[1]), width)[:, None].astype(float)
     cells = slots * np.intp(classes) + block.targets.astype(np.intp)[:, None]
     return np.bincount(cells.ravel(), minlength=width * classes).reshape(width, classes).astype(float)
 
@@ -29,9 +29,7 @@ def one_sided_columns(objective: Objective) -> list[str]:
         return []
     totals = design.sum(_block_level_totals, layout.first_slots, layout.width, design.classes)
     lacking = (
-        (totals == 0).any(axis=1)
-        & (objective.moments.shares > 0)
-        & (objective.live | objective.live[layout.bias])
+        (totals == 0).any(axis=1) & (objective.moments.shares > 0) & (objective.live | objective.live[layout.bias])
     )
     spans = zip(layout.category_columns, layout.categories, strict=True)
     return [layout.names[column] for column, slots in spans if lacking[slots].any()]
@@ -78,22 +76,16 @@ def best_ridge(objective: Objective) -> float:
     design = objective.design
     if design.rows < 10:
         return mild_ridge(objective)
-    parts = [
-        (design.take(kept), design.take(held))
-        for kept, held in folds(design.whole.targets, design.classes, 5, 0)
-    ]
+    parts = [(design.take(kept), design.take(held)) for kept, held in folds(design.whole.targets, design.classes, 5, 0)]
     fits = [replace(objective, design=kept, moments=measure(kept)) for kept, _ in parts]
     weights = [fit.constant_model() for fit in fits]
     best, least = mild_ridge(objective), np.inf
     for l2 in mild_ridge(objective) * 10 ** np.arange(4, -1.5, -0.5):
         weights = [
-            Solver(replace(fit, l2=l2), 1e-5).run(start).point.weights
-            for fit, start in zip(fits, weights, strict=True)
+            Solver(replace(fit, l2=l2), 1e-5).run(start).point.weights for fit, start in zip(fits, weights, strict=True)
         ]
         held_out = (replace(objective, design=held) for _, held in parts)
-        loss = sum(
-            rows.at(fitted, with_gradient=False).loss for rows, fitted in zip(held_out, weights, strict=True)
-        )
+        loss = sum(rows.at(fitted, with_gradient=False).loss for rows, fitted in zip(held_out, weights, strict=True))
         if loss < least:
             best, least = float(f"{l2:.2g}"), loss
         elif loss > 1.02 * least:

@@ -7,7 +7,7 @@ from gdcore.families import FAMILIES
 from gdcore.options import DESCENT_OPTIONS, TEXTBOOK, Options
 
 # What a warm start takes over: what the weights mean, which it cannot change, and how they were trained.
-_FIXED = ("family", "standardize", "fit_bias", "positive_class")
+_FIXED = ("family", "standardize", "fit_bias", "positive_class", "init")
 _OBJECTIVE = ("l1", "l2", "huber_delta", "quantile", "class_weight", "seed")
 
 
@@ -48,11 +48,7 @@ def _method_conflicts(options: Options) -> Iterator[str]:
         for name in DESCENT_OPTIONS:
             if getattr(options, name) not in (None, "auto"):
                 yield f"{name} is for textbook descent, not the method {method}. Leave it out, or use method=batch."
-    if (
-        options.batch_size is not None
-        and method != "minibatch"
-        and (method, options.batch_size) != ("stochastic", 1)
-    ):
+    if options.batch_size is not None and method != "minibatch" and (method, options.batch_size) != ("stochastic", 1):
         yield f"batch_size is for the method minibatch, not {method}."
     if method == "batch" and options.order not in (None, "given"):
         yield "The method batch takes all rows in each step, so order has no effect. Use stochastic or minibatch."
@@ -103,22 +99,15 @@ def continued(options: Options, used: Options, requested: Options) -> Options:
     """The options of a warm start from a model that was trained with `used`, as resolved from `requested`."""
     given = options.given()
     for name in _FIXED:
-        if given.get(name, "auto") not in ("auto", getattr(used, name)):
-            message = (
-                f"A warm start keeps the model's {name}, which is {getattr(used, name)}. Leave {name} out."
-            )
+        if str(given.get(name, "auto")) not in ("auto", str(getattr(used, name))):
+            message = f"A warm start keeps the model's {name}, which is {getattr(used, name)}. Leave {name} out."
             raise TrainingError("conflicting_options", message)
-    for name in ("init", "search"):
-        if name in given:
-            raise TrainingError(
-                "conflicting_options", f"A warm start goes on from the model, so it takes no {name}."
-            )
+    if options.search:
+        raise TrainingError("conflicting_options", "A warm start goes on from the model, so it takes no search.")
     if given.get("method", "batch") not in TEXTBOOK:
         message = "A warm start is textbook descent: the optimum of the new rows alone would forget the old."
         raise TrainingError("conflicting_options", f"{message} Leave method out, or train on all the rows.")
-    inherited = {name: getattr(used, name) for name in _OBJECTIVE} | _descent_to_inherit(
-        options, used, requested
-    )
+    inherited = {name: getattr(used, name) for name in _OBJECTIVE} | _descent_to_inherit(options, used, requested)
     given = {name: value for name, value in given.items() if (name, value) != ("l2", "auto")}
     return Options(**inherited | given | {name: getattr(used, name) for name in _FIXED})
 

@@ -13,18 +13,24 @@ def stride(epochs_run: int) -> int:
 
 
 class Snapshots:
-    def __init__(self) -> None:
+    def __init__(self, first_epoch: int) -> None:
+        self.first_epoch = first_epoch
+        self.stride = 1
         self._kept: dict[int, Floats] = {}
         self._last: dict[int, Floats] = {}
-        self._count = 0
 
     def add(self, epoch: int, weights: Floats) -> None:
-        every = stride(self._count + 1)
-        if every > stride(self._count):
-            self._kept = dict(list(self._kept.items())[::2])
-        if self._count % every == 0:
+        if (every := stride(epoch - self.first_epoch + 1)) != self.stride:
+            self.stride = every
+            self._kept = {kept: held for kept, held in self._kept.items() if self._is_kept(kept)}
+        if self._is_kept(epoch):
             self._kept[epoch] = weights
-        self._last, self._count = {epoch: weights}, self._count + 1
+        self._last = {epoch: weights}
 
-    def all(self) -> dict[int, Floats]:
-        return self._kept | self._last
+    def _is_kept(self, epoch: int) -> bool:
+        return (epoch - self.first_epoch) % self.stride == 0
+
+    def take(self) -> dict[int, Floats]:
+        """Those kept since the last call, and the latest."""
+        taken, self._kept, self._last = self._kept | self._last, {}, {}
+        return taken

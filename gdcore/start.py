@@ -11,10 +11,10 @@ from gdcore.families import FAMILIES
 from gdcore.kernels import losses
 from gdcore.kernels.types import Floats, Loss, Scaling
 from gdcore.methods.auto import Solver
-from gdcore.methods.rates import auto_rate
+from gdcore.methods.rates import auto_rate, nudging_share
 from gdcore.methods.textbook import new_descent
 from gdcore.moments import Moments, measure, standardized
-from gdcore.objective import Objective, block_scores
+from gdcore.objective import Objective
 from gdcore.options import TEXTBOOK, Options
 from gdcore.rules import with_defaults
 from gdcore.state import State
@@ -28,9 +28,7 @@ def objective_of(design: Design, moments: Moments, state: State) -> Objective:
     options, scaling = state.options, Scaling(state.centre, state.scale, design.layout.first_slots)
     l2 = 0.0 if options.l2 == "auto" else options.l2
     family = FAMILIES[options.family]
-    return Objective(
-        design, moments, scaling, family, loss_of(options), options.l1, l2, not options.standardize
-    )
+    return Objective(design, moments, scaling, family, loss_of(options), options.l1, l2, not options.standardize)
 
 
 def first_state(design: Design, moments: Moments, requested: Options) -> State:
@@ -40,7 +38,16 @@ def first_state(design: Design, moments: Moments, requested: Options) -> State:
         scaling = layout.unscaled(options.fit_bias)
     else:
         scaling = standardized(layout, moments, options.fit_bias)
-    state = State(requested, options, scaling.centre, scaling.scale, np.empty(0), design.rows)
+    state = State(
+        requested,
+        options,
+        scaling.centre,
+        scaling.scale,
+        moments.mean,
+        moments.shares,
+        np.empty(0),
+        design.rows,
+    )
     objective = objective_of(design, moments, state)
     state.start = _first_weights(objective, options)
     if options.family == "huber" and options.huber_delta is None:
@@ -57,30 +64,24 @@ def first_state(design: Design, moments: Moments, requested: Options) -> State:
 def continued_state(design: Design, moments: Moments, requested: Options, parent: State) -> State:
     """A warm start. A rate left to `auto` is small, unless the new rows are as many as all before."""
     assert parent.last
-    options = with_defaults(requested).but(init=parent.options.init)
-    state = State(
-        requested, options, parent.centre, parent.scale, parent.last.weights, parent.rows_seen, parent.epoch
-    )
+    options = with_defaults(requested)
+    start = design.layout.with_unseen(parent.last.weights, parent.shares)
+    encoding = parent.centre, parent.scale, parent.means, parent.shares
+    state = State(requested, options, *encoding, start, parent.rows_seen, parent.epoch)
     state.warm, state.descent = True, new_descent(state.start)
     if parent.descent and parent.options.optimizer == options.optimizer:
-        state.descent = replace(
-            state.descent, memory=parent.descent.memory.copy(), steps=parent.descent.steps
-        )
+        state.descent = replace(state.descent, memory=parent.descent.memory.copy(), steps=parent.descent.steps)
     state.nudging = options.learning_rate == "auto" and (
         parent.nudging or not parent.descent or design.rows < parent.rows_seen
     )
     objective, share = objective_of(design, moments, state), 1.0
     if state.nudging:
-        # A new row then moves the weights about as far as it would move the optimum of all rows.
-        influence = design.rows if options.method == "batch" else 2 * int(objective.live.sum())
         state.rows_seen += design.rows
-        share = min(0.5, max(influence, 1) / state.rows_seen)
+        share = nudging_share(objective, options, state.rows_seen)
         state.options = options.but(schedule="constant") if requested.schedule in (None, "auto") else options
     else:
         state.rows_seen = max(parent.rows_seen, design.rows)
-        state.descent.cuts = (
-            parent.descent.cuts if parent.descent and parent.options.schedule == "plateau" else 0
-        )
+        state.descent.cuts = parent.descent.cuts if parent.descent and parent.options.schedule == "plateau" else 0
     _begin_descent(state, objective, share)
     return state
 
@@ -104,16 +105,12 @@ def _begin_descent(state: State, objective: Objective, share: float = 1.0) -> No
 def _huber_delta(objective: Objective) -> float:
     """1.345 deviations, which costs 5% of efficiency on normal errors. The deviation is that of a median fit."""
     rows = objective.design.sample(20_000)
-    median = replace(
-        objective, design=rows, moments=measure(rows), family=FAMILIES["quantile"], l1=0.0, l2=0.0
-    )
+    median = replace(objective, design=rows, moments=measure(rows), family=FAMILIES["quantile"], l1=0.0, l2=0.0)
     weights = Solver(replace(median, loss=Loss(losses.QUANTILE, 0.5)), 1e-4).run().point.weights
-    sizes = abs(rows.whole.targets - block_scores(rows.whole, objective.scaling, weights)[:, 0])
-    typical = float(np.quantile(sizes, 0.5, weights=rows.row_weights, method="inverted_cdf"))
+    typical, spread = median.median_residual(weights), math.sqrt(objective.moments.target_variance)
     # Where the fit passes through most rows, their median says nothing of the noise.
-    spread = math.sqrt(objective.moments.target_variance)
-    deviation = typical / 0.6745 if typical > 1e-3 * sizes.mean() and not ridge.is_wide(median) else spread
-    return float(f"{1.345 * max(deviation, 1e-6 * spread) or 1.0:.4g}")
+    deviation = typical / 0.6745 if typical > 1e-9 * spread and not ridge.is_wide(median) else spread
+    return float(f"{1.345 * deviation or 1.0:.4g}")
 
 
 def ridge_remedy(l2: float) -> str:

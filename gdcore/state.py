@@ -26,7 +26,7 @@ def _array_from_text(text: str) -> Any:
     return np.load(io.BytesIO(base64.b64decode(text)), allow_pickle=False)
 
 
-Array = Annotated[Floats, PlainSerializer(_array_to_text), PlainValidator(_array_from_text)]
+Array = Annotated[Floats, PlainValidator(_array_from_text), PlainSerializer(_array_to_text)]
 GivenOptions = Annotated[Options, PlainSerializer(Options.given)]
 Metrics = dict[str, float | None]
 StopReason = Literal["converged", "tolerance", "epochs", "early_stopping", "time_limit"]
@@ -56,9 +56,7 @@ class Approach:
     step: Array  # the next one
     effort: int = 0
     smoothing: float = 0.0
-    pairs: list[tuple[Array, Array]] = field(
-        default_factory=list
-    )  # steps, and the gradient's change over each
+    pairs: list[tuple[Array, Array]] = field(default_factory=list)  # steps, and the gradient's change over each
     decrement: float = np.inf  # how much the next step promises
     least_decrement: float = np.inf
     slow: bool = False
@@ -77,9 +75,11 @@ class Descent:
     memory: Array  # the optimizer's
     steps: int = 0
     position: int = 0  # rows done in this epoch
-    cuts: int = 0  # how often the schedule `plateau` has halved the rate
-    least_value: float = np.inf
-    stale: int = 0  # epochs since `least_value` fell
+    window: list[float] = field(default_factory=list)  # the objective in the last few epochs
+    window_mean: float = np.inf  # of the window before
+    stalls: int = 0  # windows that were no lower than the one before
+    cuts: int = 0  # the same, with those of the models that this one goes on from
+    flat: int = 0  # windows in a row that hardly differed from the one before
 
 
 @storable
@@ -100,6 +100,8 @@ class State:
     options: GivenOptions  # as resolved
     centre: Array
     scale: Array
+    means: Array  # these four describe the rows of the first model, through every warm start
+    shares: Array
     start: Array  # the first weights
     rows_seen: int  # with those of earlier models that this one goes on from
     first_epoch: int = 0
@@ -127,7 +129,8 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def save(value: object) -> bytes:
-    return _adapter(type(value)).dump_json(value)
+    kind: Any = type(value)
+    return _adapter(kind).dump_json(value)
 
 
 def load(kind: type[Value], saved: bytes) -> Value:

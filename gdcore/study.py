@@ -13,8 +13,8 @@ from gdcore.design import Design, Indices, Layout
 from gdcore.errors import Diverged, Notice, TrainingError
 from gdcore.kernels.types import Block, Floats
 from gdcore.methods.exact import check_width
-from gdcore.metrics import held_out
-from gdcore.model import Model, in_column_units
+from gdcore.metrics import Gauge
+from gdcore.model import Model
 from gdcore.moments import measure
 from gdcore.options import Label, Options
 from gdcore.start import continued_state, first_state, objective_of
@@ -57,11 +57,7 @@ class Trial:
     def mean(self, metric: str, folds: int | None = None) -> float | None:
         values = [fold.get(metric) for fold in self.folds[:folds]]
         known = [value for value in values if value is not None and math.isfinite(value)]
-        return (
-            math.fsum(known) / len(known)
-            if known and len(known) == len(values) and not self.diverged
-            else None
-        )
+        return math.fsum(known) / len(known) if known and len(known) == len(values) and not self.diverged else None
 
 
 @storable
@@ -92,6 +88,7 @@ class Study(Generic[E]):
         self._folds = options.folds or 5
         trials = [Trial(combination) for combination in options.combinations()] if options.search else []
         self.progress = progress or Progress(trials)
+        self.first_epoch = parent.epoch if parent else 0
         self.fits = len(trials) * self._folds
         self._fold: tuple[int, Design, Design] | None = None
         self._training: Training | None = None
@@ -99,26 +96,20 @@ class Study(Generic[E]):
         self._rows: Indices | None = None
         self._held: Indices | None = None
         if fraction := options.validation_fraction:
-            self._rows, self._held = splits.holdout(
-                source.target.numbers, self._classes, fraction, options.seed
-            )
+            self._rows, self._held = splits.holdout(source.target.numbers, self._classes, fraction, options.seed)
 
     def check(self) -> None:
         """Refuses all that can be refused before training."""
         source, options, layout = self._source, self._options, self.encoder.layout
         rows = len(source.target.numbers if self._rows is None else self._rows)
         if self._held is not None and source.validates:
-            raise TrainingError(
-                "conflicting_options", "Give validation_fraction or validation rows, not both."
-            )
+            raise TrainingError("conflicting_options", "Give validation_fraction or validation rows, not both.")
         if self._held is not None and not len(self._held):
             raise TrainingError("too_few_rows", f"validation_fraction holds out none of the {rows} rows.")
         if options.search and rows < 2 * self._folds:
             raise TrainingError("too_few_rows", f"{rows} rows are too few for {self._folds} folds.")
         if (count := layout.width * (self._classes if self._classes > 2 else 1)) > limits.WEIGHTS:
-            raise TrainingError(
-                "too_many_weights", f"{count:,} weights are over the limit of {limits.WEIGHTS:,}."
-            )
+            raise TrainingError("too_many_weights", f"{count:,} weights are over the limit of {limits.WEIGHTS:,}.")
         if "exact" in (options.method, *(options.search or {}).get("method", ())):
             check_width(layout)
         if source.target.classes and isinstance(options.class_weight, dict):
@@ -169,9 +160,7 @@ class Study(Generic[E]):
         if state is None:
             parent = self._parent
             state = (
-                continued_state(design, moments, options, parent)
-                if parent
-                else first_state(design, moments, options)
+                continued_state(design, moments, options, parent) if parent else first_state(design, moments, options)
             )
             self.progress.training = state
         self._validation = validation
@@ -206,9 +195,8 @@ class Study(Generic[E]):
         if training.done:
             state.last = state.best or state.last
             assert state.last
-            assert self._validation
             verdict.check_end(training.objective, state)
-            trial.folds.append(held_out(training.objective, state.last.weights, self._validation))
+            trial.folds.append(Gauge(training.objective, state.shares, self._validation).held_out(state.last.weights))
         return training.done
 
     def _fold_designs(self, fold: int) -> tuple[Design, Design]:
@@ -216,9 +204,7 @@ class Study(Generic[E]):
             source, self._fold = self._source, None
             rows = np.arange(len(source.target.numbers)) if self._rows is None else self._rows
             parts = splits.folds(source.target.numbers[rows], self._classes, self._folds, self._options.seed)
-            kept, held = (
-                rows[part] for part in next(part for number, part in enumerate(parts) if number == fold)
-            )
+            kept, held = (rows[part] for part in next(part for number, part in enumerate(parts) if number == fold))
             encoder = source.learn(kept)
             self._fold = fold, source.encode(encoder, kept), source.encode(encoder, held)
         return self._fold[1:]
@@ -228,22 +214,15 @@ class Study(Generic[E]):
         trials = self.progress.trials
         losses = [trial.mean("loss", max(1, self.progress.fits_done // len(trials))) for trial in trials]
         ranks = [
-            (trial.diverged, math.inf if loss is None else loss)
-            for trial, loss in zip(trials, losses, strict=True)
+            (trial.diverged, math.inf if loss is None else loss) for trial, loss in zip(trials, losses, strict=True)
         ]
         return ranks.index(min(ranks))
 
     def finish(self) -> tuple[Model, State]:
-        state, objective, options = self.training.finish(), self.training.objective, self._options
-        assert state.last
+        state, options = self.training.finish(), self._options
         if self.progress.trials:
-            state.options = state.options.but(
-                search=options.search, folds=self._folds, time_limit=options.time_limit
-            )
+            state.options = state.options.but(search=options.search, folds=self._folds, time_limit=options.time_limit)
         if self.progress.fits_done < self.fits:
             message = f"The time limit ended the search after {self.progress.fits_done} of {self.fits} fits."
             state.notices.append(Notice("search_incomplete", message))
-        table = in_column_units(objective, state.last.weights)
-        return Model(
-            options.family, objective.loss, objective.design.layout, table, objective.moments.mean
-        ), state
+        return Model.of(self.encoder.layout, state), state

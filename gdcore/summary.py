@@ -44,10 +44,7 @@ def reason_against(objective: Objective, state: State) -> str | None:
         return "Class weights are not frequencies."
     if objective.live.sum() >= objective.design.total_weight:
         return "There are no more rows than weights."
-    if (
-        objective.live.sum() * objective.design.outputs > limits.DECOMPOSED_WEIGHTS
-        or objective.design.outputs > 20
-    ):
+    if objective.live.sum() * objective.design.outputs > limits.DECOMPOSED_WEIGHTS or objective.design.outputs > 20:
         return f"Standard errors are computed for up to {limits.DECOMPOSED_WEIGHTS:,} weights and 20 classes."
     return None
 
@@ -66,9 +63,7 @@ def summarize(objective: Objective, state: State, table: Floats) -> Summary:
     # The squared distance to the optimum, in standard errors.
     distance = rows * float(np.square(np.tensordot(objective.at(weights).gradient, root, 2)).sum())
     if distance > 1e-3 * dispersion + 1e-20 * rows * objective.moments.target_variance:
-        return Summary(
-            blank, blank, blank, statistics, "Training stopped before the optimum. Use method=auto."
-        )
+        return Summary(blank, blank, blank, statistics, "Training stopped before the optimum. Use method=auto.")
     errors, reason = _standard_errors(objective, root * math.sqrt(dispersion / rows), redundancy)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = -abs(table / errors)
@@ -91,9 +86,7 @@ def _in_standard_units(objective: Objective, table: Floats) -> tuple[Objective, 
 def _deviances(objective: Objective, state: State) -> dict[str, float | None]:
     assert state.last
     twice_rows = 2 * objective.design.total_weight
-    null, fitted = (
-        objective.at(weights, False).loss for weights in (objective.constant_model(), state.last.weights)
-    )
+    null, fitted = (objective.at(weights, False).loss for weights in (objective.constant_model(), state.last.weights))
     return {
         "rows": twice_rows / 2,
         "deviance": twice_rows * fitted,
@@ -114,9 +107,7 @@ def _covariance_root(objective: Objective, weights: Floats) -> tuple[Floats, Flo
     sizes, directions = linalg.eigh(information)
     inverse_root = directions / np.sqrt(np.maximum(sizes, 1e-300))
     root = np.zeros((*weights.shape, len(sizes)))
-    root[outputs > 1 :, dense.slots] = vectors @ inverse_root.reshape(
-        max(1, outputs - 1), vectors.shape[1], len(sizes)
-    )
+    root[outputs > 1 :, dense.slots] = vectors @ inverse_root.reshape(max(1, outputs - 1), vectors.shape[1], len(sizes))
     redundancy = np.zeros(weights.shape[1])
     redundancy[dense.slots] = curvature.basis.redundancy
     return root, redundancy
@@ -166,12 +157,7 @@ def _likelihood_statistics(
             fit = deviance - 2 * total(special.xlogy(y, y) - y - special.gammaln(y + 1))
         case losses.GAMMA:
             statistics["dispersion"], shape = dispersion, rows / (deviance or math.nan)
-            fit = (
-                rows
-                + 2 * total(np.log(y))
-                - 2 * rows * (shape * math.log(shape) - shape - math.lgamma(shape))
-                + 2
-            )
+            fit = rows + 2 * total(np.log(y)) - 2 * rows * (shape * math.log(shape) - shape - math.lgamma(shape)) + 2
         case _:
             fit = deviance
     return statistics | {"aic": fit + 2 * rank if math.isfinite(fit) else None}

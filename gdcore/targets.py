@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -36,9 +35,7 @@ def _plain(number: float) -> Label:
 def _distinct(numbers: Floats, most: int) -> Floats | None:
     """The sorted values, unless there are more than `most`. A sample usually spares the sort of all rows."""
     found = np.unique(numbers[:: max(1, len(numbers) // 1000)])
-    if len(found) <= min(most, 4) and sum(np.count_nonzero(numbers == value) for value in found) == len(
-        numbers
-    ):
+    if len(found) <= min(most, 4) and sum(np.count_nonzero(numbers == value) for value in found) == len(numbers):
         return found
     if len(found) <= most:
         found = np.unique(numbers)
@@ -50,9 +47,7 @@ def _labelled(values: Values) -> Values:
         return values
     found = _distinct(values.numbers, limits.CLASSES)
     if found is None or (len(found) > 2 and (found % 1).any() and len(found) > len(values.numbers) / 5):
-        message = (
-            f"{quoted(values.name)} holds measurements or over {limits.CLASSES:,} classes. Use family=linear."
-        )
+        message = f"{quoted(values.name)} holds measurements or over {limits.CLASSES:,} classes. Use family=linear."
         raise TrainingError("too_many_classes", message, values.name)
     in_place = (found == np.arange(len(found))).all()
     positions = values.numbers if in_place else found.searchsorted(values.numbers).astype(float)
@@ -70,13 +65,9 @@ def _key(label: Label) -> object:
 def class_position(label: Label, classes: Sequence[Label], role: str) -> int:
     """Forgives the label's type and case, where only one class fits."""
     exact = [place for place, known in enumerate(classes) if str(known) == str(label)]
-    near = exact or [
-        place for place, known in enumerate(classes) if _key(known) == _key(label) or known == label
-    ]
+    near = exact or [place for place, known in enumerate(classes) if _key(known) == _key(label) or known == label]
     if len(near) != 1:
-        raise TrainingError(
-            "unknown_class", f"{role} {quoted(label)} is not among the classes: {listed(classes)}."
-        )
+        raise TrainingError("unknown_class", f"{role} {quoted(label)} is not among the classes: {listed(classes)}.")
     return near[0]
 
 
@@ -84,12 +75,7 @@ def _auto_family(values: Values) -> str:
     found = None if values.labels is not None else _distinct(values.numbers, 20)
     if values.labels is not None or (found is not None and len(found) <= 2):
         return "logistic"
-    if (
-        found is None
-        or found[0] not in (0, 1)
-        or (np.diff(found) != 1).any()
-        or len(values.numbers) < 5 * len(found)
-    ):
+    if found is None or found[0] not in (0, 1) or (np.diff(found) != 1).any() or len(values.numbers) < 5 * len(found):
         return "linear"
     message = (
         f"{quoted(values.name)} holds the whole numbers {found[0]:g} to {found[-1]:g}, which may be classes, ratings "
@@ -104,18 +90,13 @@ def learn_target(values: Values, options: Options) -> Target:
     if not FAMILIES[family].classifies:
         target = known_target(values, family, None)
         if target.numbers.min() == target.numbers.max():
-            message = (
-                f"{quoted(values.name)} is {target.numbers[0]:g} in every row, so there is nothing to learn."
-            )
+            message = f"{quoted(values.name)} is {target.numbers[0]:g} in every row, so there is nothing to learn."
             raise TrainingError("constant_target", message, values.name)
         return target
     values = _labelled(values)
     classes = list(values.labels or ())
     _check_classes(values, classes, family, options)
-    if (
-        options.positive_class is not None
-        and class_position(options.positive_class, classes, "positive_class") == 0
-    ):
+    if options.positive_class is not None and class_position(options.positive_class, classes, "positive_class") == 0:
         return Target(family, classes[::-1], 1 - values.numbers)
     return Target(family, classes, values.numbers)
 
@@ -126,19 +107,13 @@ def _check_classes(values: Values, classes: list[Label], family: str, options: O
         message = f"{name} has only one class, {quoted(classes[0])}. Training needs rows of two or more."
         raise TrainingError("one_class", message, values.name)
     if count > limits.CLASSES or count > max(20, len(values.numbers) / 2):
-        message = (
-            f"{name} has {count:,} classes in {len(values.numbers):,} rows. The limit is {limits.CLASSES:,}"
-        )
-        raise TrainingError(
-            "too_many_classes", f"{message}, and half the rows. Is it the right column?", values.name
-        )
+        message = f"{name} has {count:,} classes in {len(values.numbers):,} rows. The limit is {limits.CLASSES:,}"
+        raise TrainingError("too_many_classes", f"{message}, and half the rows. Is it the right column?", values.name)
     if count > 2 and family != "logistic":
         message = f"The family {family} is for two classes, and {name} has {count}. Use family=logistic."
         raise TrainingError("too_many_classes", message, values.name)
     if count > 2 and options.positive_class is not None:
-        raise TrainingError(
-            "conflicting_options", f"positive_class is for two classes, and {name} has {count}."
-        )
+        raise TrainingError("conflicting_options", f"positive_class is for two classes, and {name} has {count}.")
 
 
 def known_target(values: Values, family: str, classes: list[Label] | None) -> Target:
@@ -146,17 +121,15 @@ def known_target(values: Values, family: str, classes: list[Label] | None) -> Ta
     _check_size(values)
     if classes is not None:
         values = _labelled(values)
-        places = [
-            class_position(label, classes, f"In {quoted(values.name)},") for label in values.labels or ()
-        ]
+        places = [class_position(label, classes, f"In {quoted(values.name)},") for label in values.labels or ()]
         return Target(family, classes, np.array(places, float)[values.numbers.astype(np.intp)])
     numbers = values.numbers
     if values.labels is not None:
         if not all(isinstance(label, bool) for label in values.labels):
-            message = f"The family {family} predicts a number, and {quoted(values.name)} holds {listed(values.labels, 5)}."
-            raise TrainingError(
-                "target_out_of_range", f"{message} For classes, use family=logistic.", values.name
+            message = (
+                f"The family {family} predicts a number, and {quoted(values.name)} holds {listed(values.labels, 5)}."
             )
+            raise TrainingError("target_out_of_range", f"{message} For classes, use family=logistic.", values.name)
         numbers = np.array(values.labels, float)[numbers.astype(np.intp)]
     least = float(numbers.min())
     if (family == "poisson" and least < 0) or (family == "gamma" and least < 1e-300):
@@ -169,15 +142,13 @@ def known_target(values: Values, family: str, classes: list[Label] | None) -> Ta
 def _check_size(values: Values) -> None:
     largest = max(-values.numbers.min(), values.numbers.max())
     if not largest <= limits.MAGNITUDE or 0 < largest < 1 / limits.MAGNITUDE:
-        message = (
-            f"{quoted(values.name)} holds {largest:g}, which is not a number of a size from 1e-100 to 1e100."
-        )
+        message = f"{quoted(values.name)} holds {largest:g}, which is not a number of a size from 1e-100 to 1e100."
         raise TrainingError("target_out_of_range", message, values.name)
 
 
 def class_weights(
     options: Options, classes: list[Label], targets: Floats, row_weights: Floats | None
-) -> dict[Any, float]:
+) -> dict[str, float]:
     """`class_weight` as a weight for every class."""
     factors = np.ones(len(classes))
     if options.class_weight == "balanced":
@@ -186,7 +157,7 @@ def class_weights(
     elif options.class_weight:
         for label, factor in options.class_weight.items():
             factors[class_position(label, classes, "class_weight's")] = factor
-    return dict(zip(classes, factors.tolist(), strict=True))
+    return dict(zip(map(str, classes), factors.tolist(), strict=True))
 
 
 def check_row_weights(row_weights: Floats, name: str) -> None:
@@ -194,8 +165,6 @@ def check_row_weights(row_weights: Floats, name: str) -> None:
     if bad.any():
         row = int(bad.argmax())
         found = "is empty" if np.isnan(row_weights[row]) else f"holds {row_weights[row]:g}"
-        raise TrainingError(
-            "invalid_weight", f"{quoted(name)} {found} in row {row + 1}. A weight is 0 or more.", name
-        )
+        raise TrainingError("invalid_weight", f"{quoted(name)} {found} in row {row + 1}. A weight is 0 or more.", name)
     if not row_weights.max(initial=0) >= 1 / limits.MAGNITUDE:
         raise TrainingError("invalid_weight", f"{quoted(name)} gives no row any weight.", name)

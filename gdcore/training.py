@@ -31,11 +31,11 @@ class _TimeIsUp(Exception):
 
 
 class Training:
-    """Call `step` until `done`. Between steps, `state` can be saved; a new Training goes on from it to the same bits."""
+    """Call `step` until `done`. Between steps, `state` can be saved, and goes on to the same bits."""
 
     def __init__(self, objective: Objective, state: State, validation: Design | None = None) -> None:
         self.objective, self.state = objective, state
-        self._gauge = Gauge(objective, validation)
+        self._gauge = Gauge(objective, state.shares, validation)
         self._redundancy = np.zeros(objective.design.layout.width)
         self._solver: Solver | None = None
         options = state.options
@@ -43,6 +43,7 @@ class Training:
         self._end = state.first_epoch + (auto_epochs if options.epochs == "auto" else options.epochs)
         self._textbook = Textbook(objective, options, state.descent, self._end) if state.descent else None
         self._clock_zero = time.monotonic() - state.seconds
+        self.epochs_run = state.epoch - state.first_epoch
 
     @property
     def done(self) -> bool:
@@ -70,10 +71,8 @@ class Training:
         mark = Mark(state.epoch, point.weights, point.value, self._gauge.read(point))
         if state.descent:
             verdict.watch(self.objective, state, mark)
-        state.last = mark
-        if state.options.patience and (
-            not state.best or _validation_loss(mark) < _validation_loss(state.best)
-        ):
+        state.last, self.epochs_run = mark, self.epochs_run + 1
+        if state.options.patience and (not state.best or _validation_loss(mark) < _validation_loss(state.best)):
             state.best = mark
         state.stop_reason = self._stop_reason(mark, previous)
         return Epoch(mark.epoch, mark.metrics, mark.weights)
@@ -114,9 +113,7 @@ class Training:
         start = self.state.start
         if self.state.options.init != "normal":
             return None
-        return (
-            start - start.mean(axis=0) if len(start) > 1 else start
-        )  # no step would undo a shift of all classes
+        return start - start.mean(axis=0) if len(start) > 1 else start  # no step would undo a shift of all classes
 
     def _needs_ridge(self) -> bool:
         approach = self.state.approach
@@ -145,14 +142,12 @@ class Training:
     def finish(self) -> State:
         """The state to keep, with every `auto` resolved and the verdict among its notices."""
         state = self.state
-        epochs = state.epoch - state.first_epoch if state.options.epochs == "auto" else state.options.epochs
+        epochs = self.epochs_run if state.options.epochs == "auto" else state.options.epochs
         state.last = state.best or state.last
         if state.descent:
             verdict.judge_descent(self.objective, state)
         else:
-            verdict.judge_solution(
-                self.objective, state, self._solver.redundancy if self._solver else self._redundancy
-            )
+            verdict.judge_solution(self.objective, state, self._solver.redundancy if self._solver else self._redundancy)
         state.options = state.options.but(epochs=epochs, l2=self.objective.l2)
         state.approach = state.best = None
         return state

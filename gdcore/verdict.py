@@ -41,19 +41,14 @@ def check_end(objective: Objective, state: State) -> None:
     """Refuses weights that are far worse than those at the start, and than none at all."""
     assert state.last
     start, end = state.start_value, state.last.value
-    if (
-        end > FAR_ABOVE * start
-        and end > FAR_ABOVE * objective.at(objective.zeros(), with_gradient=False).value
-    ):
+    if end > FAR_ABOVE * start and end > FAR_ABOVE * objective.at(objective.zeros(), with_gradient=False).value:
         _diverge(objective, state, f"The loss rose from {start:.3g} to {end:.3g}.")
 
 
 def _diverge(objective: Objective, state: State, symptom: str) -> NoReturn:
     used, rate = state.options.learning_rate, _working_rate(objective, state)
     hint = "" if state.options.standardize else " With standardize=true, larger rates work."
-    raise Diverged(
-        f"Training diverged at learning_rate={used:g}. {symptom} Use learning_rate={rate:g}.{hint}", rate
-    )
+    raise Diverged(f"Training diverged at learning_rate={used:g}. {symptom} Use learning_rate={rate:g}.{hint}", rate)
 
 
 def _working_rate(objective: Objective, state: State) -> float:
@@ -70,9 +65,7 @@ def judge_descent(objective: Objective, state: State) -> None:
     assert state.last
     check_end(objective, state)
     if state.first_rise is not None:
-        message = (
-            f"The loss rose in epoch {state.first_rise}. A smaller learning_rate descends more steadily."
-        )
+        message = f"The loss rose in epoch {state.first_rise}. A smaller learning_rate descends more steadily."
         state.notices.append(Notice("loss_increasing", message))
     if state.warm:  # it is meant to stay near the old weights
         return
@@ -81,15 +74,9 @@ def judge_descent(objective: Objective, state: State) -> None:
     approach = solver.run(state.last.weights, steps=40, until=lambda: time.monotonic() > deadline)
     if approach.outcome == "separable":
         state.notices.append(ridge.separable_notice(objective, approach, WITHOUT_RIDGE))
-    reached = (
-        objective.at(approach.point.weights, with_gradient=False) if approach.smoothing else approach.point
-    )
+    reached = objective.at(approach.point.weights, with_gradient=False) if approach.smoothing else approach.point
     optimum = 0.0 if approach.outcome == "separable" and not reached.errors else reached.value
-    if (
-        state.stop_reason == "tolerance"
-        and not state.options.tolerance
-        and state.last.value <= optimum * (1 + 1e-6)
-    ):
+    if state.stop_reason == "tolerance" and not state.options.tolerance and state.last.value <= optimum * (1 + 1e-6):
         state.stop_reason = "converged" if approach.decrement <= 1e-6 * optimum else "tolerance"
     _note_gap(objective, state, optimum)
     _note_features(objective, state, solver.redundancy)
@@ -123,9 +110,7 @@ def _note_gap(objective: Objective, state: State, optimum: float, margin: float 
     advice = {
         "time_limit": "Allow more time",
         "epochs": "Run more epochs",
-        "tolerance": "Set a smaller tolerance"
-        if options.tolerance
-        else "Try another learning_rate or schedule",
+        "tolerance": "Set a smaller tolerance" if options.tolerance else "Try another learning_rate or schedule",
     }.get(str(state.stop_reason), "")
     if options.method == "auto":
         advice = "Adding l2 may help." if margin == 0 else f"{advice}."

@@ -1,7 +1,10 @@
 """Every refusal that the service makes. The API turns each into an RFC 9457 problem."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+
+from gdcore.errors import listed as listed
+from gdcore.errors import quoted as quoted
 
 
 class Problem(Exception):
@@ -20,6 +23,14 @@ class Malformed(Problem):
     status = 400
 
 
+class Unauthorized(Problem):
+    status = 401
+
+
+class Forbidden(Problem):
+    status = 403
+
+
 class NotFound(Problem):
     status = 404
 
@@ -36,15 +47,20 @@ class Invalid(Problem):
     status = 422
 
 
-def quoted(text: object, longest: int = 60) -> str:
-    """Users' text as it appears in a message: on one line, and cut short."""
-    whole = str(text)
-    return repr(whole if len(whole) <= longest else whole[:longest] + "…")
+class Busy(Problem):
+    status = 429
 
 
-def listed(names: Sequence[object], most: int = 30) -> str:
-    shown = ", ".join(quoted(name) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+class Unavailable(Problem):
+    status = 503
+
+
+class StorageFull(Problem):
+    status = 507
+
+
+class CannotStart(Exception):
+    """The process refuses to run, for a reason that its operator can mend."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

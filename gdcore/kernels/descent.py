@@ -25,9 +25,7 @@ class Walk(NamedTuple):
     batch_size: int
     steps_before: int
     mean_row_weight: float
-    direct: (
-        bool  # plain steps without a penalty go straight into the weights, and touch only the rows' levels
-    )
+    direct: bool  # plain steps without a penalty go straight into the weights, and touch only the rows' levels
 
 
 @inlined
@@ -68,9 +66,7 @@ def descend_by_batch(
         factor = (-update.rate if direct else 1.0) / (size * walk.mean_row_weight)
         for at in range(start, start + size, most):
             rows = min(most, start + size - at)
-            _add_slopes(
-                block, scaling, loss, weights, order[at:], rows, factor, tile, weights if direct else gradient
-            )
+            _add_slopes(block, scaling, loss, weights, order[at:], rows, factor, tile, weights if direct else gradient)
         if not direct:
             apply_update(update, walk.steps_before + batch + 1, weights, gradient, memory)
 
@@ -93,9 +89,7 @@ def descend_by_row(
     for i, row in enumerate(order):
         fetch_row(block, order[min(i + AHEAD, len(order) - 1)])
         z = row_score(block, scaling, w, row)
-        add_row(
-            block, scaling, row, factor * row_weight(block, row) * slope(loss, z, block.targets[row]), out
-        )
+        add_row(block, scaling, row, factor * row_weight(block, row) * slope(loss, z, block.targets[row]), out)
         if not walk.direct:
             apply_update(update, walk.steps_before + i + 1, weights, gradient, memory)
 

@@ -143,7 +143,7 @@ def _softmax(tile: Tile, rows: int) -> None:
     for k in range(1, len(scores)):
         for i in range(rows):
             leader[i] = k if scores[k, i] > top[i] else leader[i]
-            top[i] = scores[k, i] if scores[k, i] > top[i] else top[i]
+            top[i] = max(top[i], scores[k, i])
     for k in range(len(scores)):
         for i in range(rows):
             chances[k, i] = exp(scores[k, i] - top[i])

@@ -23,9 +23,9 @@ def row_weight(block: Block, row: int) -> float:
 
 @inlined
 def _level_score(block: Block, scaling: Scaling, w: Floats, row: int) -> float:
-    z: float = w[block.numbers.shape[1]]
+    z = float(w[block.numbers.shape[1]])
     for c in range(block.codes.shape[1]):
-        z += w[scaling.first_slots[c] + block.codes[row, c]]
+        z += w[scaling.first_slots[c] + int(block.codes[row, c])]
     return z
 
 

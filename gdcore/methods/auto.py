@@ -33,13 +33,9 @@ class Solver:
         small = design.rows * design.columns <= SMALL_CELLS
         # Curvature with terms left out can understate what remains, and takes long over the last digits.
         if tolerance is None:
-            tolerance = (
-                (ROUNDING_LEVEL if complete else 1e-18)
-                if small
-                else LARGE_TOLERANCE / (1 if complete else 50)
-            )
+            tolerance = (ROUNDING_LEVEL if complete else 1e-18) if small else LARGE_TOLERANCE / (1 if complete else 50)
         self.tolerance = tolerance
-        self._memory = 10 if complete else 20
+        self._memory = 10 if complete else min(20, max(4, 2**22 // objective.zeros().size))
         self._patience = 2 if complete and objective.family.newton else 10
 
     def start(self, weights: Floats | None = None) -> bool:
@@ -73,9 +69,7 @@ class Solver:
         self._plan()
         return state.point
 
-    def run(
-        self, weights: Floats | None = None, steps: int = 200, until: Callable[[], bool] = bool
-    ) -> Approach:
+    def run(self, weights: Floats | None = None, steps: int = 200, until: Callable[[], bool] = bool) -> Approach:
         self.start(weights)
         for _ in range(steps):
             if self.state.outcome or until():
@@ -98,11 +92,7 @@ class Solver:
         return coarse if coarse.outcome == "converged" else None
 
     def _gradient(self, point: Point) -> Floats:
-        return (
-            point.gradient + self.objective.l2_by_slot * point.weights
-            if self.objective.l2
-            else point.gradient
-        )
+        return point.gradient + self.objective.l2_by_slot * point.weights if self.objective.l2 else point.gradient
 
     def _rounding(self) -> tuple[float, float]:
         """How much rounding blurs a score, and how much it blurs the objective."""
@@ -183,13 +173,8 @@ class Solver:
         if objective.family.separable and not objective.penalized:
             if objective.family.classifies and not state.point.errors:
                 return "separable"
-            if (
-                state.decrement <= max(min(self.tolerance, LARGE_TOLERANCE), 1e-10) * value
-                and self._runs_away()
-            ):
-                return (
-                    "separable" if state.decrement <= 1e-11 * value or state.idle >= self._patience else None
-                )
+            if state.decrement <= max(min(self.tolerance, LARGE_TOLERANCE), 1e-10) * value and self._runs_away():
+                return "separable" if state.decrement <= 1e-11 * value or state.idle >= self._patience else None
         if state.decrement <= self.tolerance * value + (score_blur / 30) ** 2:
             return "converged"
         if state.idle >= self._patience:
@@ -203,6 +188,13 @@ class Solver:
             return False
         return max(objective.design.map(_largest_score, objective.scaling, step)) >= 0.1
 
+    def _typical_loss(self) -> float:
+        """Outliers can swell the mean loss of a quantile without bound, and must not coarsen its fit."""
+        point = self.state.point
+        if self.objective.family.classifies:
+            return point.value
+        return min(point.value, max(self.objective.median_residual(point.weights), 1e-9 * point.value))
+
     def _judge_smoothed(self) -> Outcome | None:
         """A kinked loss is solved ever more sharply, each time from the last solution."""
         state, point = self.state, self.state.point
@@ -210,7 +202,7 @@ class Solver:
             return "separable" if self.objective.family.classifies else "converged"
         if state.decrement > 1e-3 * state.smoothing and state.idle < self._patience:
             return None
-        if state.smoothing <= max(FINEST_SMOOTHING, 10 * self.tolerance) * point.value:
+        if state.smoothing <= max(FINEST_SMOOTHING, 10 * self.tolerance) * self._typical_loss():
             return "converged"
         state.smoothing /= 5
         state.point = self.objective.smoothed(state.smoothing).at(point.weights)

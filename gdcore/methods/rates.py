@@ -41,6 +41,13 @@ def auto_rate(objective: Objective, options: Options, share: float = 1.0) -> flo
     return float(f"{math.floor(rate / 10.0**exponent)}e{exponent}")
 
 
+def nudging_share(objective: Objective, options: Options, rows_seen: int) -> float:
+    """Of the automatic rate, so that a new row moves the weights about as far as it would move the optimum."""
+    curvature = _steepest(objective) * max(1.0, float(objective.mean_squares.max()) * (not options.standardize))
+    wanted = batch_rows(options, objective.design.rows) / (curvature * rows_seen)
+    return min(0.5, wanted / _safe_rate(objective, options.but(optimizer="plain", momentum=None)))
+
+
 def _safe_rate(objective: Objective, options: Options) -> float:
     rows, spread = objective.design.rows, max(float(objective.mean_squares.sum()), 1e-200)
     batch = batch_rows(options, rows)
@@ -49,15 +56,10 @@ def _safe_rate(objective: Objective, options: Options) -> float:
     if options.optimizer in _PACE:
         calm = 1.0 if batch == rows or options.optimizer == "adagrad" else min(1.0, noise * math.sqrt(batch))
         return (
-            _PACE[options.optimizer]
-            * calm
-            * _score_size(objective)
-            / math.sqrt(spread * objective.live.sum() + 1e-200)
+            _PACE[options.optimizer] * calm * _score_size(objective) / math.sqrt(spread * objective.live.sum() + 1e-200)
         )
     steepest = _steepest(objective)
-    rate = 1 / (
-        steepest * _widest(objective, rows % batch or batch) + float(objective.l2_by_slot.max()) + 1e-200
-    )
+    rate = 1 / (steepest * _widest(objective, rows % batch or batch) + float(objective.l2_by_slot.max()) + 1e-200)
     if options.optimizer == "adadelta":
         return max(rate, _score_size(objective) / math.sqrt(spread))
     if batch == rows:
@@ -93,9 +95,7 @@ def _widest(objective: Objective, batch: int) -> float:
     longest = max(design.map(_longest_row, objective.scaling)) * design.rows / design.total_weight
     if batch == 1:
         return longest
-    return longest / batch + (1 - 1 / batch) * _largest_eigenvalue(
-        replace(objective, design=design.sample(20_000))
-    )
+    return longest / batch + (1 - 1 / batch) * _largest_eigenvalue(replace(objective, design=design.sample(20_000)))
 
 
 def _longest_row(block: Block, scaling: Scaling) -> float:

@@ -18,8 +18,7 @@ from gdcore.parallel import pool
 from gdcore.state import Descent, Point
 
 STRETCH_CELLS = 2**26  # the work of one kernel call: a tenth of a second or so
-PLATEAU_EPOCHS = 3  # so many epochs without progress halve the rate, under the schedule `plateau`
-SETTLED_EPOCHS = 15  # and so many end a run of `epochs=auto`
+MOST_STALLS = 14  # so many end a run of `epochs=auto`; under `plateau`, each has halved the rate
 
 
 def new_descent(weights: Floats) -> Descent:
@@ -40,10 +39,11 @@ class Textbook:
             l2=objective.l2_by_slot,
             saves_shrinkage=self._batch_size < design.rows,
         )
-        a_step = (
-            self._batch_size * (design.columns + ROW_OVERHEAD) + (not self._direct) * 4 * design.layout.width
-        )
+        a_step = self._batch_size * (design.columns + ROW_OVERHEAD) + (not self._direct) * 4 * design.layout.width
         self._stretch = self._batch_size * max(1, STRETCH_CELLS // (a_step * design.outputs))
+        steps_remembered = {"adam": 30, "momentum": 3 / (1 - self._update.momentum)}
+        steps_remembered["nesterov"] = steps_remembered["momentum"]
+        self._window = max(3, round(steps_remembered.get(str(options.optimizer), 0) * self._batch_size / design.rows))
         self._gradient = objective.zeros()
         self._tile = tile_for(design.whole, design.outputs, at_least=min(self._batch_size, 256))
         self._point: Point | None = None
@@ -60,15 +60,13 @@ class Textbook:
             return None
         self.state.position = 0
         # For `batch`, the pass that measures this epoch also gives the next one's gradient.
-        self._point = self.objective.at(
-            self.state.weights.copy(), with_gradient=self.options.method == "batch"
-        )
+        self._point = self.objective.at(self.state.weights.copy(), with_gradient=self.options.method == "batch")
         self._track(self._point.value)
         return self._point
 
     @property
     def settled(self) -> bool:
-        return self.state.stale >= SETTLED_EPOCHS
+        return self.state.flat >= 2 or self.state.stalls >= MOST_STALLS
 
     def _step_on_all_rows(self, update: Update) -> None:
         state = self.state
@@ -100,9 +98,13 @@ class Textbook:
         return order
 
     def _track(self, value: float) -> None:
-        state, progress = self.state, 1e-9 if self.options.method == "batch" else 1e-6
-        if value < state.least_value * (1 - progress):
-            state.least_value, state.stale = value, 0
-        else:
-            state.stale += 1
-            state.cuts += state.stale % PLATEAU_EPOCHS == 0
+        """Progress is judged on the mean of some epochs, which a lucky one or a swing of momentum does not fool."""
+        state = self.state
+        state.window.append(value)
+        if len(state.window) == self._window:
+            before, mean = state.window_mean, sum(state.window) / self._window
+            state.window, state.window_mean = [], mean
+            if mean >= before:
+                state.stalls, state.cuts = state.stalls + 1, state.cuts + 1
+            flat = abs(before - mean) <= (1e-10 if self.options.method == "batch" else 3e-6) * mean
+            state.flat = state.flat + 1 if flat else 0

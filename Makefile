@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test check install lock openapi bench
+
+run: install
+	$(BIN)/gdserve serve $(ARGS)
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+check: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/gdserve openapi | diff -q - openapi/openapi.json || { echo "Run make openapi."; exit 1; }
+
+install: .venv/installed
+
+.venv/installed: requirements.lock pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --no-deps -r requirements.lock -e .
+	$(BIN)/gdserve compile
+	touch $@
+
+openapi: install
+	$(BIN)/gdserve openapi > openapi/openapi.json
+
+# Needs uv. The lock holds names and versions only, for every platform and for Python 3.11 and later.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
+		pyproject.toml -o requirements.lock
+
+bench: install
+	$(BIN)/python -m bench $(ARGS)

@@ -1,0 +1,112 @@
+"""The parts of one process, wired together."""
+
+import math
+import threading
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from service.datasets.catalog import Datasets
+from service.errors import CannotStart, NotFound, Problem
+from service.jobs.catalog import Jobs
+from service.jobs.history import History
+from service.jobs.queue import Queue
+from service.jobs.submission import Submissions
+from service.jobs.turn import Tools
+from service.jobs.upkeep import Heartbeat, Janitor
+from service.jobs.webhooks import Webhooks, check_secret
+from service.jobs.worker import Kernels, Worker
+from service.memory import MemoryBudget
+from service.models.registry import Models
+from service.models.summaries import Summaries, pending_summaries
+from service.settings import Settings
+from service.store.blobs import Blobs
+from service.store.database import Database
+from service.store.faults import as_problem
+from service.store.folder import Folder
+from service.store.migrate import migrate
+from service.store.signals import Signals
+
+
+class Backend:
+    def __init__(self, settings: Settings) -> None:
+        check_secret(settings)
+        self.settings, self.stopping = settings, threading.Event()
+        self._folder = Folder(settings.data_dir, exclusive=settings.database_url is None)
+        self.database = database = Database(settings)
+        queue = self._migrated()
+        self.kernels, self.signals, self.memory = Kernels(), Signals(database), MemoryBudget(settings.memory_bytes)
+        self.blobs = Blobs(database, settings.storage_url or str(settings.data_dir / "blobs"), settings.cache_bytes)
+        if not database.shared:
+            self.blobs.sweep(until=math.inf)  # nobody else can be writing one
+        self.datasets, self.models = Datasets(database, self.blobs), Models(database)
+        self.summaries = Summaries(database, self.datasets, self.models)
+        self.jobs, self.history = Jobs(database, queue, self.signals), History(database)
+        self.submissions = Submissions(
+            settings, database, self.datasets, self.models, self.jobs, queue, self.signals, self.memory
+        )
+        self.janitor = Janitor(database, self.datasets, self.jobs, queue)
+        self._worker: Worker | None = None
+        self._heartbeat: Heartbeat | None = None
+        if settings.workers:
+            self._start_worker(queue)
+
+    def _migrated(self) -> Queue:
+        try:
+            with self.database.migrating():
+                migrate(self.database)
+                return Queue(self.database)
+        except sa.exc.DBAPIError as error:
+            raise CannotStart(f"The database cannot be used: {error.orig}") from None
+
+    def _start_worker(self, queue: Queue) -> None:
+        settings, database = self.settings, self.database
+        tools = Tools(database, self.datasets, self.models, self.jobs, self.signals, self.stopping)
+        self._worker = Worker(tools, Webhooks(settings, database, self.jobs, queue), self.memory, self.kernels)
+        if database.shared:
+            self._heartbeat = Heartbeat(database, self.signals, self._worker.id, settings.worker_timeout)
+        self._worker.start(queue, settings.workers)
+
+    def delete_dataset(self, dataset_id: str) -> None:
+        """Its models outlive it, so their summaries are made first."""
+        self.datasets.check_unused(dataset_id)
+        tried: set[str] = set()
+        while True:
+            with self.database.write() as connection:
+                self.datasets.delete(connection, dataset_id)
+                if not (pending := set(pending_summaries(connection, dataset_id)) - tried):
+                    break
+                connection.rollback()
+            for model_id in pending:
+                self._try_summary(model_id)
+            tried |= pending
+        with suppress(Exception):  # the janitor comes back to it
+            self.datasets.sweep()
+        self.janitor.call()
+
+    def _try_summary(self, model_id: str) -> None:
+        try:
+            self.summaries.get(model_id)
+        except (OSError, NotFound) as error:
+            problem: Problem | None = as_problem(error)
+            if problem and problem.status == 503:
+                raise
+
+    def check_ready(self) -> None:
+        with self.database.read() as connection:
+            connection.execute(sa.select(1))
+        self.blobs.check()
+
+    def begin_stopping(self) -> None:
+        self.stopping.set()
+        self.signals.wake_all()
+
+    def stop(self) -> None:
+        """Lets running jobs save their state. The process should then end."""
+        self.begin_stopping()
+        if self._worker:
+            self._worker.wait_until_saved(1.5)
+        if self._heartbeat:
+            with suppress(sa.exc.SQLAlchemyError):
+                self._heartbeat.retire()
+        self._folder.clear_scratch()
