@@ -19,6 +19,7 @@ FROM_SAMPLE, FROM_ALL_ROWS, IN_BASIS = range(3)
 
 DENSE_LEVELS = 512  # beyond so many levels, the larger categories get only a diagonal
 JOINT_CLASSES = 20  # beyond so many classes, each gets a matrix of its own
+SAMPLE_CELLS = 2**24
 SVD_WORK = 2e10  # rows × slots², about a second
 
 
@@ -104,7 +105,7 @@ class Curvature:
             size = max(size, 4 * self.side / max(self.objective.class_shares.min(), 1e-12))
         if (row_weights := design.row_weights) is not None:  # uneven weights count for fewer rows
             size *= design.rows * float(np.square(row_weights / design.total_weight).sum())
-        return max(size, design.rows / 16)
+        return max(size, min(design.rows / 16, SAMPLE_CELLS / (1 + design.columns)))
 
     @cached_property
     def basis(self) -> Basis:

@@ -49,9 +49,14 @@ class Model:
     def bias(self) -> Any:
         return self.table[:, self.layout.bias] if len(self.table) > 1 else float(self.table[0, self.layout.bias])
 
-    def scores(self, block: Block) -> Floats:
+    def scores(self, block: Block, out: Floats | None = None) -> Floats:
         """A line for each row, a column for each output."""
-        return block_scores(block, self._scaling, self.table)
+        return block_scores(block, self._scaling, self.table, out)
+
+    def check_threshold(self, threshold: float | None) -> None:
+        if threshold is not None and (FAMILIES[self.family].link != "logit" or len(self.table) > 1):
+            message = "threshold is for models that give the probabilities of two classes."
+            raise TrainingError("conflicting_options", message)
 
     def probabilities(self, scores: Floats) -> Floats | None:
         if FAMILIES[self.family].link != "logit":
@@ -66,9 +71,7 @@ class Model:
         """Numbers, or the positions of classes. `threshold` is the probability from which the second class is given."""
         link = FAMILIES[self.family].link
         if threshold is not None:
-            if link != "logit" or scores.shape[1] > 1:
-                message = "threshold is for models that give the probabilities of two classes."
-                raise TrainingError("conflicting_options", message)
+            self.check_threshold(threshold)
             return (np.asarray(self.probabilities(scores))[:, 1] >= threshold).astype(np.intp)
         if link == "log":
             with np.errstate(over="ignore"):

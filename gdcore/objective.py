@@ -42,8 +42,8 @@ def row_curvatures(block: Block, scaling: Scaling, loss: Loss, weights: Floats) 
     return curvatures
 
 
-def block_scores(block: Block, scaling: Scaling, weights: Floats) -> Floats:
-    scores = np.empty((len(block.numbers), len(weights)))
+def block_scores(block: Block, scaling: Scaling, weights: Floats, out: Floats | None = None) -> Floats:
+    scores = np.empty((len(block.numbers), len(weights))) if out is None else out
     fill_scores(block, scaling, weights, scores)
     return scores
 

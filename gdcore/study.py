@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, Protocol, TypeVar
@@ -81,7 +82,10 @@ class Study(Generic[E]):
         options: Options,
         parent: State | None = None,
         progress: Progress | None = None,
+        spread: Callable[[Design], Design] | None = None,
     ) -> None:
+        """`spread` may move the passes of the final fit to other machines."""
+        self._spread = spread
         rules.check(options, source.validates or options.validation_fraction is not None)
         self._source, self._options, self._parent = source, options, parent
         self._classes = len(source.target.classes or ())
@@ -156,6 +160,8 @@ class Study(Generic[E]):
             options = options.but(class_weight=factors)
             design = design.weighted_by_class(list(factors.values()))
             validation = validation and validation.weighted_by_class(list(factors.values()))
+        if self._spread and not self.searching and options.implied_method in ("auto", "batch", "exact"):
+            design = self._spread(design)
         moments, state = measure(design), self.progress.training
         if state is None:
             parent = self._parent

@@ -11,6 +11,7 @@ from service.errors import CannotStart, NotFound, Problem
 from service.jobs.catalog import Jobs
 from service.jobs.history import History
 from service.jobs.queue import Queue
+from service.jobs.spreading import check_dask
 from service.jobs.submission import Submissions
 from service.jobs.turn import Tools
 from service.jobs.upkeep import Heartbeat, Janitor
@@ -31,6 +32,7 @@ from service.store.signals import Signals
 class Backend:
     def __init__(self, settings: Settings) -> None:
         check_secret(settings)
+        check_dask(settings)
         self.settings, self.stopping = settings, threading.Event()
         self._folder = Folder(settings.data_dir, exclusive=settings.database_url is None)
         self.database = database = Database(settings)
@@ -61,10 +63,14 @@ class Backend:
 
     def _start_worker(self, queue: Queue) -> None:
         settings, database = self.settings, self.database
-        tools = Tools(database, self.datasets, self.models, self.jobs, self.signals, self.stopping)
+        tools = Tools(
+            settings, database, self.blobs, self.datasets, self.models, self.jobs, self.signals, self.stopping
+        )
         self._worker = Worker(tools, Webhooks(settings, database, self.jobs, queue), self.memory, self.kernels)
         if database.shared:
-            self._heartbeat = Heartbeat(database, self.signals, self._worker.id, settings.worker_timeout)
+            self._heartbeat = Heartbeat(
+                database, self.signals, self._worker.id, settings.worker_timeout, self._folder.scratch / "alive"
+            )
         self._worker.start(queue, settings.workers)
 
     def delete_dataset(self, dataset_id: str) -> None:
@@ -72,7 +78,7 @@ class Backend:
         self.datasets.check_unused(dataset_id)
         tried: set[str] = set()
         while True:
-            with self.database.write() as connection:
+            with self.database.write_even_if_full() as connection:
                 self.datasets.delete(connection, dataset_id)
                 if not (pending := set(pending_summaries(connection, dataset_id)) - tried):
                     break

@@ -39,4 +39,5 @@ class Settings(BaseSettings):
     storage_url: str | None = Field(None, description="s3://bucket/prefix or a shared folder, for the datasets.")
     cache_bytes: int = Field(16 * 2**30, ge=0, description="The most that is kept locally of datasets in S3.")
     dask_scheduler: str | None = Field(None, description="The address of a Dask scheduler, for large jobs.")
+    dask_min_cells: int = Field(100_000_000, ge=0, description="Rows × columns × outputs from which a job uses Dask.")
     worker_timeout: float = Field(30, ge=1, description="Seconds until the jobs of a silent worker are taken over.")

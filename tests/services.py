@@ -20,6 +20,12 @@ def program(name):
     return shutil.which(name) or (str(debian[-1]) if debian else None)
 
 
+def seaweed_ports():
+    return {
+        f"{part}.{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("port", "port.grpc")
+    }
+
+
 class Postgres:
     def __init__(self):
         self.port, self.folder, self._numbers = free_port(), Path(tempfile.mkdtemp()), itertools.count()
@@ -54,11 +60,7 @@ class Postgres:
 class ObjectStore:
     def __init__(self):
         self.folder, self._numbers = Path(tempfile.mkdtemp()), itertools.count()
-        self.ports = {
-            f"{part}.{kind}": free_port()
-            for part in ("master", "volume", "filer", "s3")
-            for kind in ("port", "port.grpc")
-        }
+        self.ports = seaweed_ports()
         self.variables = {
             "AWS_ACCESS_KEY_ID": "test",
             "AWS_SECRET_ACCESS_KEY": secrets.token_hex(16),
@@ -73,7 +75,7 @@ class ObjectStore:
     def start(self):
         flags = {"dir": self.folder, "ip": "127.0.0.1", "ip.bind": "127.0.0.1", "master.telemetry": "false"}
         flags |= {"master.volumeSizeLimitMB": 64, "volume.max": 200, "s3": "true", "s3.port.iceberg": 0}
-        flags |= {"s3.config": self.folder / "s3.json", "master.raftHashicorp": "false", **self.ports}
+        flags |= {"s3.config": self.folder / "s3.json", **self.ports}
         with (self.folder / "log").open("a") as log:
             command = [program("weed"), "server", *(f"-{name}={value}" for name, value in flags.items())]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder)

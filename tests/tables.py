@@ -7,7 +7,9 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
+from pyarrow import csv as arrow_csv
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = ROOT.parent / "shared" / "data"
@@ -112,3 +114,28 @@ PUBLIC_TARGETS = {
     "seoul_bike_latin1.csv": {"target": "Rented Bike Count", "family": "poisson"},
     "bike_hour.csv": {"target": "cnt"},
 }
+
+
+def columns_csv(columns):
+    text = pa.BufferOutputStream()
+    arrow_csv.write_csv(pa.table(columns), text)
+    return bytes(text.getvalue())
+
+
+def numbers_csv(rows, columns, seed=0):
+    """Without a header, so that the last column is the target."""
+    X, y = problem("logistic", rows, columns, seed)
+    return columns_csv({f"c{number}": values for number, values in enumerate([*X.T.round(5), y])}).split(b"\n", 1)[1]
+
+
+def slow_table(rows):
+    """An optimizer with memory moves all 4,000 weights at each row."""
+    rng = np.random.default_rng(0)
+    x, level = rng.normal(size=rows).round(3), rng.integers(0, 4000, rows)
+    return columns_csv(
+        {
+            "x": x,
+            "level": np.char.add("L", level.astype(str)),
+            "y": (x + np.sin(level) + rng.normal(size=rows)).round(3),
+        }
+    )

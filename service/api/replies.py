@@ -1,23 +1,28 @@
 """Replies in JSON and CSV."""
 
+import csv
 import io
 import re
 from collections.abc import Iterable
 from typing import Any
 
 import orjson
+import pyarrow as pa
 from fastapi import Request, Response
+from pyarrow import csv as arrow_csv
 from pydantic import BaseModel
 
 _FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[+-](?![\d.]+$)")
 
 
-def json_reply(content: BaseModel | dict[str, Any], status: int = 200, **headers: str) -> Response:
+def json_bytes(content: Any) -> bytes:
     if isinstance(content, BaseModel):
-        body = content.model_dump_json().encode()
-    else:
-        body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
-    return Response(body, status, headers, "application/json")
+        return content.model_dump_json().encode()
+    return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def json_reply(content: BaseModel | dict[str, Any], status: int = 200, **headers: str) -> Response:
+    return Response(json_bytes(content), status, headers, "application/json")
 
 
 def prefers(request: Request, media_type: str) -> bool:
@@ -37,16 +42,12 @@ def as_text_cell(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def csv_reply(columns: Iterable[tuple[str, Any]], **headers: str) -> Response:
+def csv_bytes(columns: Iterable[tuple[str, Any]], header: bool = True) -> bytes:
     """Cells of text have been through `as_text_cell`."""
-    import csv
-
-    import pyarrow as pa
-    from pyarrow import csv as arrow_csv
-
     names, arrays = zip(*columns, strict=True)
-    header, body = io.StringIO(), pa.BufferOutputStream()
-    csv.writer(header, lineterminator="\r\n").writerow(map(as_text_cell, names))
-    body.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+    first_line, body = io.StringIO(), pa.BufferOutputStream()
+    if header:
+        csv.writer(first_line).writerow(map(as_text_cell, names))
+        body.write(first_line.getvalue().removesuffix("\r\n").encode() + b"\n")
     arrow_csv.write_csv(pa.table(list(arrays), names=names), body, arrow_csv.WriteOptions(include_header=False))
-    return Response(memoryview(body.getvalue()), headers=headers, media_type="text/csv")
+    return bytes(body.getvalue())

@@ -2,7 +2,9 @@
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -31,20 +33,28 @@ def _with_a_flag_for_each_setting(*left_out: str) -> Callable[[Callable[..., Non
     return decorate
 
 
-def _run(role: str, flags: dict[str, Any]) -> None:
-    from service import server
+@contextmanager
+def _refusals() -> Iterator[None]:
     from service.errors import CannotStart
 
     try:
-        getattr(server, role)(Settings(**{name: value for name, value in flags.items() if value is not None}))
+        yield
     except ValidationError as error:
         reason = "; ".join(f"{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
-    except CannotStart as error:
+    except (CannotStart, OSError) as error:
         reason = str(error)
     else:
         return
     typer.echo(f"gdserve: {reason}", err=True)
     raise typer.Exit(1)
+
+
+def _run(role: str, flags: dict[str, Any]) -> None:
+    with _refusals():
+        settings = Settings(**{name: value for name, value in flags.items() if value is not None})
+        from service import server
+
+        getattr(server, role)(settings)
 
 
 @_with_a_flag_for_each_setting()
@@ -57,6 +67,19 @@ def serve(**flags: Any) -> None:
 def worker(**flags: Any) -> None:
     """Run the jobs of the API processes that share this database and storage."""
     _run("work", flags)
+
+
+def backup(
+    destination: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    data_dir: Annotated[Path, typer.Option(envvar="GDSERVE_DATA_DIR", help="The folder to copy.")] = Path(
+        "gdserve-data"
+    ),
+) -> None:
+    """Copy a data folder, also while it is served. To restore, serve the copy."""
+    from service.store.backup import back_up
+
+    with _refusals():
+        back_up(data_dir, destination)
 
 
 def compile_kernels() -> None:

@@ -43,7 +43,7 @@ class Jobs:
 
     def cancel(self, job_id: str) -> None:
         """A run that is under way notices at its next write."""
-        with self._database.write() as connection:
+        with self._database.write_even_if_full() as connection:
             job = records.find(connection, sa.select(jobs.c.status, jobs.c.request).with_for_update(), jobs, job_id)
             if job.status == "cancelled":
                 return
@@ -53,7 +53,7 @@ class Jobs:
         self.announce_end(job_id, "cancelled")
 
     def delete(self, job_id: str) -> None:
-        with self._database.write() as connection:
+        with self._database.write_even_if_full() as connection:
             if (status := records.find(connection, sa.select(jobs.c.status), jobs, job_id).status) in UNFINISHED:
                 raise Conflict("job_unfinished", f"The job is {status}. Wait for it, or POST /v1/jobs/{job_id}/cancel.")
             connection.execute(jobs.delete().where(jobs.c.id == job_id))

@@ -1,9 +1,11 @@
 """From a request to a study. Submission does this to refuse what it can, and each run does it again."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from gdcore import limits, rules
+from gdcore.design import Design
 from gdcore.options import TEXTBOOK, Options
 from gdcore.state import State
 from gdcore.study import Progress, Study
@@ -46,11 +48,12 @@ class Plan:
         validation: Loaded | None,
         parent: Parent | None,
         progress: Progress | None = None,
+        spread: Callable[[Design], Design] | None = None,
     ) -> None:
         self.request, self._rows = request, data.table.rows + (validation.table.rows if validation else 0)
         self.source = TableSource(data, request, validation, parent.encoding if parent else None)
         self._options = Options(**request.given()).but(family=self.source.target.family)
-        self.study = Study(self.source, self._options, parent.state if parent else None, progress)
+        self.study = Study(self.source, self._options, parent.state if parent else None, progress, spread)
 
     def check(self) -> None:
         self.study.check()

@@ -3,9 +3,10 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -22,12 +23,15 @@ from service.jobs.catalog import Jobs
 from service.jobs.history import Recorder
 from service.jobs.plan import Parent, Plan
 from service.jobs.reports import progress_of, trials_of
+from service.jobs.spreading import spread
 from service.models import documents
 from service.models.registry import Models, Stored, point_name
 from service.schemas.jobs import JobError
 from service.schemas.models import Model
 from service.schemas.options import JobOptions
+from service.settings import Settings
 from service.store import records
+from service.store.blobs import Blobs
 from service.store.database import Database
 from service.store.signals import Signals
 from service.store.tables import jobs, runs
@@ -48,7 +52,9 @@ class Interrupted(Exception):
 
 @dataclass(frozen=True)
 class Tools:
+    settings: Settings
     database: Database
+    blobs: Blobs
     datasets: Datasets
     models: Models
     jobs: Jobs
@@ -72,8 +78,8 @@ class Turn:
         self._is_in_the_way = False
 
     def run(self) -> None:
-        with computing(), on_pulse(self._pulse):
-            self._plan = plan = self._load()
+        with computing(), on_pulse(self._pulse), ExitStack() as cleanup:
+            self._plan = plan = self._load(cleanup)
             self._recorder = recorder = Recorder(self._job.id, plan.study, self._progress["epochs_run"])
             setup = None
             while not plan.study.done:
@@ -84,7 +90,7 @@ class Turn:
                     return
             self._succeed(plan, *plan.study.finish())
 
-    def _load(self) -> Plan:
+    def _load(self, cleanup: ExitStack) -> Plan:
         tools, job = self._tools, self._job
         with tools.database.read() as connection:
             run = connection.execute(runs.select().where(runs.c.job_id == job.id)).first()
@@ -95,7 +101,10 @@ class Turn:
         )
         validation = tools.datasets.load(job.validation_dataset_id) if job.validation_dataset_id else None
         progress = saved.load(Progress, run.checkpoint) if run.checkpoint else None
-        return Plan(JobOptions(**job.request), tools.datasets.load(job.dataset_id), validation, parent, progress)
+        to_cluster = partial(spread, tools.settings, tools.blobs, job.id, cleanup)
+        return Plan(
+            JobOptions(**job.request), tools.datasets.load(job.dataset_id), validation, parent, progress, to_cluster
+        )
 
     def _pulse(self) -> None:
         now = time.monotonic()
@@ -122,13 +131,13 @@ class Turn:
         return makes_way
 
     @contextmanager
-    def _writing(self, durable: bool, **values: Any) -> Iterator[sa.Connection]:
+    def _writing(self, transaction: AbstractContextManager[sa.Connection], **values: Any) -> Iterator[sa.Connection]:
         """A transaction that stores the progress so far, if the job is still this run's."""
         if self._plan and self._recorder:
             self._progress = progress_of(self._plan.study, self._recorder.pending, self._progress)
             reports = {"hyperparameters": self._plan.hyperparameters(), "trials": trials_of(self._plan.study)}
             values = reports | {"progress": self._progress} | values
-        with self._tools.database.write(durable) as connection:
+        with transaction as connection:
             if not connection.execute(jobs.update().where(*self._mine), {"fence": self._job.fence, **values}).rowcount:
                 raise Superseded
             if self._recorder:
@@ -137,7 +146,9 @@ class Turn:
 
     def _report(self, checkpoint: bytes | None = None) -> None:
         waiting = jobs.c.status == "queued", jobs.c.small, jobs.c.turn == 0, jobs.c.created_at < time.time() - 0.2
-        with self._writing(durable=False, **({"fruitless_runs": 0} if checkpoint else {})) as connection:
+        with self._writing(
+            self._tools.database.write(durable=False), **({"fruitless_runs": 0} if checkpoint else {})
+        ) as connection:
             if checkpoint:
                 connection.execute(runs.update().where(runs.c.job_id == self._job.id), {"checkpoint": checkpoint})
             self._is_in_the_way = bool(connection.scalar(sa.select(sa.exists().where(*waiting))))
@@ -164,7 +175,7 @@ class Turn:
         )
         self._progress = progress_of(plan.study, [], self._progress, ended=True)
         results = {"model_id": model.id, "stop_reason": state.stop_reason, "notices": model.notices}
-        with tools.models.renaming() if name else nullcontext(), self._writing(durable=True) as connection:
+        with tools.models.renaming() if name else nullcontext(), self._writing(tools.database.write()) as connection:
             tools.models.insert(connection, Stored(model, encoding, state))
             if name:
                 point_name(connection, name, model.id)
@@ -175,7 +186,7 @@ class Turn:
         if problem.status >= 500:  # a write may have been lost, so what is pending may not follow on what is stored
             self._recorder = None
         error = JobError.model_validate({"code": problem.code, "message": problem.detail, **problem.members})
-        with self._writing(durable=True) as connection:
+        with self._writing(self._tools.database.write_even_if_full()) as connection:
             self._tools.jobs.end(connection, self._job.id, "failed", self._job.request, error=error)
         self._tools.jobs.announce_end(self._job.id, "failed", problem.code)
 

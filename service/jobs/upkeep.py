@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import sqlalchemy as sa
 from dbos import DBOS
@@ -61,7 +62,8 @@ class Janitor:
 class Heartbeat:
     """DBOS does not notice a dead worker. Each worker renews a lease, and recovers those whose lease ran out."""
 
-    def __init__(self, database: Database, signals: Signals, worker_id: str, timeout: float) -> None:
+    def __init__(self, database: Database, signals: Signals, worker_id: str, timeout: float, sign: Path) -> None:
+        self._sign = sign  # of life, for a container's health check
         self._database, self._signals, self._id = database, signals, worker_id
         self._lease = 0.6 * timeout  # the rest is for noticing and resuming
         self._now = sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double)
@@ -78,6 +80,7 @@ class Heartbeat:
                 workers.update().where(workers.c.id == self._id).values(expires=expires)
             ).rowcount:
                 connection.execute(workers.insert().values(id=self._id, expires=expires))
+        self._sign.touch()
 
     def _beat(self) -> None:
         self._renew()

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -76,16 +77,16 @@ class Worker:
             }
         )
         self._register(queue.TRAIN, self._take_turn)
-        self._register(queue.NOTIFY, self._webhooks.attempt)
+        self._register(queue.NOTIFY, lambda job_id, attempt, _: self._webhooks.attempt(job_id, attempt))
         durable_queue.client.register_queue(queue.JOBS, worker_concurrency=concurrency)
         durable_queue.client.register_queue(queue.WEBHOOKS, worker_concurrency=16, polling_interval_sec=0.5)
         DBOS.launch()
         threading.Thread(target=self._keep_waking, name="waker", daemon=True).start()
 
-    def _register(self, name: str, work: Callable[[str, int], None]) -> None:
+    def _register(self, name: str, work: Callable[[str, int, bool], None]) -> None:
         @DBOS.step(name=f"{name}_step")
         def step(job_id: str, number: int) -> None:
-            self._despite_outages(lambda: work(job_id, number), job_id)
+            self._despite_outages(partial(work, job_id, number), job_id)
 
         # DBOS would count innocent restarts too, so the job's own record keeps the count.
         @DBOS.workflow(name=name, max_recovery_attempts=None)
@@ -105,10 +106,11 @@ class Worker:
                         break
                 self._turn_ended.wait()
 
-    def _despite_outages(self, work: Callable[[], None], job_id: str) -> None:
+    def _despite_outages(self, work: Callable[[bool], None], job_id: str) -> None:
+        is_retry = False
         while not self._tools.stopping.is_set():
             try:
-                return work()
+                return work(is_retry)
             except Interrupted:
                 break
             except Exception as error:
@@ -116,11 +118,12 @@ class Worker:
                     telemetry.log_fault(f"job_id={job_id}", error)
                     raise RuntimeError(type(error).__name__) from None
                 telemetry.log.warning("job_id=%s waiting_for=%s", job_id, problem.code)
+                is_retry = True
                 time.sleep(1)
         threading.Event().wait()  # the workflow stays unfinished, so the next process takes it up
         return None
 
-    def _take_turn(self, job_id: str, number: int) -> None:
+    def _take_turn(self, job_id: str, number: int, is_retry: bool) -> None:
         current = jobs.c.id == job_id, jobs.c.turn == number, jobs.c.status.in_(UNFINISHED)
 
         def waiting_job() -> sa.Row[Any, Any]:
@@ -134,9 +137,9 @@ class Worker:
             job = waiting_job()
             self._kernels.wait_for(job.request)
             with self._memory.holding(job.memory, while_waiting=waiting_job):
-                self._run(self._claim(current))
+                self._run(self._claim(current, is_retry))
 
-    def _claim(self, current: tuple[sa.ColumnElement[bool], ...]) -> sa.Row[Any]:
+    def _claim(self, current: tuple[sa.ColumnElement[bool], ...], is_retry: bool) -> sa.Row[Any]:
         if self._tools.stopping.is_set():
             raise Interrupted
         claim = (
@@ -146,7 +149,7 @@ class Worker:
                 status="running",
                 started_at=sa.func.coalesce(jobs.c.started_at, time.time()),
                 fence=jobs.c.fence + 1,
-                fruitless_runs=jobs.c.fruitless_runs + 1,
+                fruitless_runs=1 if is_retry else jobs.c.fruitless_runs + 1,
             )
         )
         with self._tools.database.write(durable=False) as connection:

@@ -117,7 +117,7 @@ class Models:
         return model_id
 
     def delete(self, model_id: str) -> None:
-        with self.renaming(), self._database.write() as connection:
+        with self.renaming(), self._database.write_even_if_full() as connection:
             if resolve(connection, model_id) != model_id:
                 raise Conflict(
                     "model_is_named", "A model is deleted by its id, once PUT …/name has taken its names away."

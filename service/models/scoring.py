@@ -1,12 +1,13 @@
 """Predictions and metrics for a table whose columns are the model's."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gdcore.design import new_block
+from gdcore.families import FAMILIES
 from gdcore.kernels.types import Block, Floats
 from gdcore.targets import known_target
 from service import limits
@@ -14,55 +15,64 @@ from service.datasets.cells import cell_notices
 from service.datasets.rows import indices, refuse_empty_cells, target_values, with_target
 from service.datasets.table import Column, Table
 from service.errors import Invalid, TooLarge
+from service.memory import large_array
 from service.models.registry import Scorer
 from service.schemas.models import Evaluation
 from service.schemas.notices import Notice
 from service.schemas.options import PredictOptions, ScoringOptions
+
+LARGEST_LOG = 709.0
 
 
 def _block(scorer: Scorer, columns: Sequence[Column], rows: int, *targets: Floats) -> Block:
     return new_block(*scorer.encoding.encode(columns, rows), *targets)
 
 
-def _check_finite(values: Any) -> None:
-    if not np.isfinite(values).all():
-        row = int(np.isfinite(values).reshape(len(values), -1).all(axis=1).argmin()) + 1
-        raise Invalid("out_of_range", f"The prediction for row {row} is too large to hold. Check its values.", row=row)
+@dataclass(frozen=True)
+class Scored:
+    scorer: Scorer
+    scores: Floats
+    threshold: float | None
+    notices: list[Notice]
+    explanation: tuple[Floats, Floats] | None
+
+    def predictions(self, rows: slice) -> Any:
+        found: Any = self.scorer.weights.predictions(self.scores[rows], self.threshold)
+        classes = self.scorer.encoding.classes
+        return list(map(classes.__getitem__, found.tolist())) if classes else found
+
+    def probabilities(self, rows: slice) -> Floats | None:
+        return self.scorer.weights.probabilities(self.scores[rows])
+
+    def explained(self) -> dict[str, Any]:
+        if not self.explanation:
+            return {}
+        (base, parts), scores = self.explanation, self.scores
+        if len(base) == 1:
+            base, parts, scores = base[0], parts[:, :, 0], scores[:, 0]
+        contributions = [dict(zip(self.scorer.encoding.layout.names, row, strict=True)) for row in parts.tolist()]
+        return {"scores": scores, "base_value": base.tolist(), "contributions": contributions}
 
 
-def predict(scorer: Scorer, table: Table, options: PredictOptions, notices: list[Notice]) -> dict[str, Any]:
-    """The fields of `Predictions`, with arrays in place of long lists."""
+def predict(scorer: Scorer, table: Table, options: PredictOptions, notices: list[Notice]) -> Scored:
     encoding, weights = scorer.encoding, scorer.weights
     if encoding.missing == "error":
         refuse_empty_cells(table.columns)
-    block = _block(scorer, table.columns, table.rows)
-    scores = weights.scores(block)
-    _check_finite(scores)
-    predictions: Any = weights.predictions(scores, options.threshold)
-    if encoding.classes:
-        predictions = np.array(encoding.classes, object)[predictions].tolist()
-    else:
-        _check_finite(predictions)
-    reply = {
-        "model_id": scorer.id,
-        "predictions": predictions,
-        "probabilities": weights.probabilities(scores),
-        "classes": encoding.classes,
-        "notices": [notice.model_dump() for notice in (*notices, *cell_notices(encoding, table.columns))],
-    }
-    return reply | _explanation(scorer, block, scores) if options.explain else reply
-
-
-def _explanation(scorer: Scorer, block: Block, scores: Floats) -> dict[str, Any]:
-    names = scorer.encoding.layout.names
-    if scores.size * len(names) > limits.EXPLAINED_CELLS:
+    if options.explain and table.rows * len(table.columns) * len(weights.table) > limits.EXPLAINED_CELLS:
         detail = f"explain gives up to {limits.EXPLAINED_CELLS:,} contributions a request. Send fewer rows."
         raise TooLarge("too_large", detail, limit=limits.EXPLAINED_CELLS)
-    base, parts = scorer.weights.contributions(block)
-    if len(base) == 1:
-        base, parts, scores = base[0], parts[:, :, 0], scores[:, 0]
-    contributions = [dict(zip(names, row, strict=True)) for row in parts.tolist()]
-    return {"scores": scores, "base_value": base.tolist(), "contributions": contributions}
+    weights.check_threshold(options.threshold)
+    block = _block(scorer, table.columns, table.rows)
+    scores = weights.scores(block, out=large_array((table.rows, len(weights.table)), np.float64))
+    _check_size(scores, LARGEST_LOG if FAMILIES[weights.family].link == "log" else np.inf)
+    notices = [*notices, *cell_notices(encoding, table.columns)]
+    return Scored(scorer, scores, options.threshold, notices, weights.contributions(block) if options.explain else None)
+
+
+def _check_size(scores: Floats, bound: float) -> None:
+    if not -np.inf < scores.min() <= scores.max() < bound:
+        row = int(((scores > -np.inf) & (scores < bound)).all(axis=1).argmin()) + 1
+        raise Invalid("out_of_range", f"The prediction for row {row} is too large to hold. Check its values.", row=row)
 
 
 def evaluate(scorer: Scorer, table: Table, options: ScoringOptions, notices: list[Notice]) -> Evaluation:

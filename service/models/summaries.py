@@ -34,7 +34,7 @@ class Summaries:
             if made := self._made(model):  # its dataset was deleted meanwhile
                 return made
             raise
-        with self._database.write() as connection:
+        with self._database.write_even_if_full() as connection:
             connection.execute(
                 models.update().where(models.c.id == stored.model.id), {"summary": summary.model_dump_json().encode()}
             )

@@ -50,7 +50,7 @@ class Job(Reply):
     model: Model | None = Field(description="Null until the job succeeds, and once the model is deleted.")
 
 
-class TrainedJob(Job):
+class TrainedJob(Job, json_schema_serialization_defaults_required=False):
     """A job, and with `predictions=true` the predictions for the rows sent."""
 
     predictions: list[Label] | None = Field(None, description="A number or a class for each row.")

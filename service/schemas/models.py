@@ -61,7 +61,7 @@ class ModelPage(Page[Model]):
     pass
 
 
-class Predictions(Reply):
+class Predictions(Reply, json_schema_serialization_defaults_required=False):
     """One prediction for each row, in order."""
 
     model_id: ModelId

@@ -45,15 +45,16 @@ def _sync(path: Path) -> None:
 
 class Blobs:
     def __init__(self, database: Database, url: str, cache_bytes: int) -> None:
-        self.url, self._database, self._cache_bytes = url, database, cache_bytes
+        self._database, self._cache_bytes = database, cache_bytes
         self._store = open_store(url)
         self._folder = self._store.prefix if isinstance(self._store, LocalStore) else None
+        self.url = str(self._folder or url)
         self._cache = None if self._folder else Path(tempfile.mkdtemp())
         self._cache_lock = threading.Lock()
 
     @contextmanager
     def provisional(self, write: Callable[[IO[bytes]], None]) -> Iterator[str]:
-        """Stores a blob, which is deleted after the block, or after a crash, unless `keep` was committed."""
+        """Stores a blob. It is deleted if the block fails, and otherwise by a later sweep unless `keep` is called."""
         key = new_id("blob")
         with self._database.write(durable=False) as connection:
             connection.execute(loose_blobs.insert(), {"id": key, "blob": key, "due": time.time() + ABANDONED_AFTER})

@@ -10,13 +10,15 @@ from pydantic_core import from_json, to_json
 
 from service.errors import CannotStart
 from service.settings import Settings
+from service.store.reserve import Reserve
 
+RECORDS_FILE = "records.sqlite"
 _MIGRATION_LOCK = 0x6764_7365_7276
 
 
 def _url(settings: Settings) -> sa.URL:
     if not settings.database_url:
-        return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / "records.sqlite"))
+        return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / RECORDS_FILE))
     text = settings.database_url.get_secret_value()
     if not text.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
         raise CannotStart("DATABASE_URL must start with postgresql://. Leave it unset for SQLite in the data folder.")
@@ -29,7 +31,12 @@ def _sqlite(url: sa.URL, synchronous: str, **options: Any) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:
         connection.isolation_level = "IMMEDIATE"
-        for pragma in ("foreign_keys=ON", f"synchronous={synchronous}", "journal_size_limit=4194304"):
+        for pragma in (
+            "foreign_keys=ON",
+            f"synchronous={synchronous}",
+            "journal_size_limit=4194304",
+            "secure_delete=FAST",
+        ):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
@@ -46,6 +53,7 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self.url = _url(settings)
         self.shared = settings.database_url is not None  # with other processes
+        self._reserve = Reserve(settings.data_dir)
         options = {
             "json_serializer": lambda value: to_json(value, inf_nan_mode="null").decode(),
             "json_deserializer": from_json,
@@ -68,6 +76,11 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
+    def write_even_if_full(self) -> AbstractContextManager[sa.Connection]:
+        """For what ends a job or frees space."""
+        self._reserve.spend_if_full()
+        return self.write()
+
     @contextmanager
     def migrating(self) -> Iterator[None]:
         """Of the processes that start together, one at a time."""
@@ -76,6 +89,7 @@ class Database:
                 connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
                 yield
+                self._reserve.restore()
                 return
             # A blocked statement would hold a snapshot, for which the other process's CREATE INDEX waits in turn.
             while not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_MIGRATION_LOCK))):
@@ -93,3 +107,4 @@ class Database:
             if connection.exec_driver_sql("PRAGMA freelist_count").scalar_one() > 16:
                 driver: Any = connection.connection.driver_connection
                 driver.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+        self._reserve.restore()

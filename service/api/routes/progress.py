@@ -11,7 +11,7 @@ from starlette.concurrency import run_in_threadpool
 
 from service.api import contract
 from service.api.inputs import backend_of
-from service.api.replies import csv_reply, json_reply, prefers
+from service.api.replies import csv_bytes, json_reply, prefers
 from service.api.waiting import watching
 from service.backend import Backend
 from service.schemas.jobs import UNFINISHED, MetricsPage
@@ -36,7 +36,8 @@ def get_job_metrics(
         return json_reply({"items": items, "has_more": has_more})
     rows = [_flat(item) for item in items]
     names = dict.fromkeys(["epoch", "loss", *(name for row in rows for name in row)])
-    return csv_reply(((name, [row.get(name) for row in rows]) for name in names), **{"has-more": str(has_more).lower()})
+    table = csv_bytes((name, [row.get(name) for row in rows]) for name in names)
+    return Response(table, headers={"has-more": str(has_more).lower()}, media_type="text/csv")
 
 
 def _flat(item: dict[str, Any]) -> dict[str, Any]:

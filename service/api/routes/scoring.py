@@ -1,4 +1,4 @@
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -6,7 +6,8 @@ from starlette.concurrency import run_in_threadpool
 from service import telemetry
 from service.api import contract, inputs
 from service.api.inputs import backend_of
-from service.api.replies import as_text_cell, csv_reply, json_reply, prefers
+from service.api.predictions import predictions_as_csv, predictions_as_json
+from service.api.replies import json_reply, prefers
 from service.api.uploads import Upload, receiving
 from service.backend import Backend
 from service.datasets.reading import Expected, conform, read_file, read_json
@@ -56,31 +57,16 @@ def _predict_when_room(backend: Backend, scorer: Scorer, upload: Upload, as_csv:
 
 def _predict(backend: Backend, scorer: Scorer, upload: Upload, as_csv: bool) -> Response:
     table, options, notices = _rows(backend, upload, scorer.encoding.expected, PredictOptions)
-    reply = scoring.predict(scorer, table, options, notices)
+    scored = scoring.predict(scorer, table, options, notices)
     telemetry.PREDICTIONS.inc(table.rows)
-    if not as_csv:
-        return json_reply(reply)
-    return csv_reply(
-        _csv_columns(reply), notices=", ".join(dict.fromkeys(notice["code"] for notice in reply["notices"]))
-    )
-
-
-def _csv_columns(reply: dict[str, Any]) -> list[tuple[str, Any]]:
-    classes, predictions = reply["classes"] or [], reply["predictions"]
-    if any(isinstance(label, str) for label in classes):
-        predictions = list(map({label: as_text_cell(label) for label in classes}.get, predictions))
-    columns = [("prediction", predictions)]
-    if reply["probabilities"] is not None:
-        columns += [(f"probability:{label}", reply["probabilities"][:, k]) for k, label in enumerate(classes)]
-    if contributions := reply.get("contributions"):
-        explained = {"score": reply["scores"].tolist(), "base_value": [reply["base_value"]] * len(contributions)}
-        explained |= {f"contribution:{name}": [row[name] for row in contributions] for name in contributions[0]}
-        for name, values in explained.items():
-            by_class = (
-                [(f"{name}[{k}]", one) for k, one in enumerate(zip(*values, strict=True))] if len(classes) > 2 else []
-            )
-            columns += by_class or [(name, values)]
-    return columns
+    if as_csv:
+        return predictions_as_csv(scored)
+    beside = {
+        "model_id": scorer.id,
+        "classes": scorer.encoding.classes,
+        "notices": [notice.model_dump() for notice in scored.notices],
+    }
+    return predictions_as_json(scored, beside | scored.explained())
 
 
 @router.post(
@@ -93,9 +79,10 @@ async def evaluate(request: Request, id: contract.ModelId) -> Response:
 
     def judge(upload: Upload) -> Evaluation:
         with inputs.room_to_read(backend, upload):
-            return scoring.evaluate(
-                scorer, *_rows(backend, upload, scorer.encoding.expected_with_target, ScoringOptions)
-            )
+            table, options, notices = _rows(backend, upload, scorer.encoding.expected_with_target, ScoringOptions)
+        backend.memory.check(size := table.rows * (40 + 24 * len(scorer.weights.table)), "This evaluation")
+        with backend.memory.holding(size):
+            return scoring.evaluate(scorer, table, options, notices)
 
     async with receiving(request, backend.settings.max_upload_bytes) as upload:
         return json_reply(await run_in_threadpool(judge, upload))

@@ -6,6 +6,7 @@ from starlette.concurrency import run_in_threadpool
 from service import limits
 from service.api import contract, inputs
 from service.api.inputs import IdempotencyKey, Prefer, backend_of
+from service.api.predictions import predictions_as_json
 from service.api.problems import with_status
 from service.api.replies import json_reply
 from service.api.uploads import Upload, receiving
@@ -97,6 +98,5 @@ def _read(backend: Backend, upload: Upload, body: dict[str, Any] | None, options
 def _with_predictions(backend: Backend, job: Job, model_id: str, location: str) -> Response:
     scorer = backend.models.scorer(model_id)
     table = conform(backend.datasets.load(job.dataset_id).table, scorer.encoding.expected)
-    found = predict(scorer, table, PredictOptions(), [])
-    added = {name: found[name] for name in ("predictions", "probabilities", "classes")}
-    return json_reply(job.model_dump(mode="json") | added, location=location)
+    beside = job.model_dump(mode="json") | {"classes": scorer.encoding.classes}
+    return predictions_as_json(predict(scorer, table, PredictOptions(), []), beside, location=location)

@@ -1,0 +1,43 @@
+"""Schemathesis over the whole OpenAPI document: no 5xx, and no reply that breaks its schema."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.harness import Process
+from tests.tables import customers
+
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+
+
+def _configuration(server):
+    """Real ids in most paths, so that requests get past the 404."""
+    job = server.api.train(customers(), target="y")
+    ids = {"datasets": job["dataset_id"], "jobs": job["id"], "models": job["model"]["id"]}
+    blocks = [
+        f'[[operations]]\ninclude-path-regex = "^/v1/{kind}/"\nexclude-method = "DELETE"\nparameters = {{ id = {json.dumps(id)} }}\n'
+        for kind, id in ids.items()
+    ]
+    return "\n".join(blocks)
+
+
+def fuzz(server, examples, seed):
+    (server.folder / "schemathesis.toml").write_text(_configuration(server))
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--checks", CHECKS]
+    command += ["--max-examples", str(examples), "--seed", str(seed), "--request-timeout", "90", "--no-color"]
+    command += [
+        "--suppress-health-check",
+        "all",
+        "--phases",
+        "examples,fuzzing" + ",coverage,stateful" * (examples > 20),
+    ]
+    return subprocess.run(command, cwd=server.folder, capture_output=True, text=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, Process(folder) as process:
+        report = fuzz(process, examples=200, seed=int(sys.argv[1]) if sys.argv[1:] else 0)
+        print(report.stdout, report.stderr, *(line for line in process.log.splitlines() if "fault=" in line), sep="\n")
+    sys.exit(report.returncode)

@@ -1,0 +1,88 @@
+"""The commands that the README, the manual and the examples give."""
+
+import json
+import re
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from examples.generate import tables
+from tests.harness import environment
+from tests.tables import ROOT
+
+
+def shell(script, server):
+    script = script.replace("localhost:8000", server.url.removeprefix("http://"))
+    return subprocess.run(
+        ["sh", "-ec", script],
+        cwd=ROOT,
+        env=environment(GDSERVE_URL=server.url),
+        check=True,
+        capture_output=True,
+        text=True,
+    ).stdout
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def assert_shown(shown, actual):
+    """What a page shows is a part of the reply, with its numbers rounded."""
+    if isinstance(shown, dict):
+        for key, value in shown.items():
+            assert_shown(value, actual[key])
+    elif isinstance(shown, list):
+        for pair in zip(shown, actual, strict=True):
+            assert_shown(*pair)
+    else:
+        assert actual == (pytest.approx(shown, abs=0.0051) if isinstance(shown, float) else shown)
+
+
+def test_the_readmes_commands_give_the_replies_that_it_shows(server):
+    commands = [block for block in blocks("README.md", "sh") if block.startswith("curl")]
+    assert len(commands) == 2
+    for command, shown in zip(commands, blocks("README.md", "json"), strict=True):
+        assert_shown(json.loads(shown), json.loads(shell(command, server)))
+
+
+def test_the_quickstart_runs(server):
+    script = "\n".join(block for block in blocks("docs/quickstart.md", "sh") if "curl" in block)
+    replies = shell('curl() { command curl --fail-with-body "$@"; }\n' + script, server)
+    assert '"auc"' in replies
+    assert "std. error" in replies
+
+
+def test_the_python_example_runs():
+    (code,) = blocks("docs/python.md", "python")
+    exec(code, found := {})
+    assert found["fit"].weights == pytest.approx([2, -1, 0], abs=0.3)
+
+
+def test_the_clusters_recipe_prints_the_textbooks_losses(server):
+    table = pd.read_csv(ROOT / "examples" / "clusters.csv").to_numpy()
+    X, y, w, b, expected = table[:, :2], table[:, 2], np.random.RandomState(44).normal(scale=2**-0.5, size=2), 0.0, []
+    for epoch in range(100):
+        for x, label in zip(X, y, strict=True):
+            error = label - 1 / (1 + np.exp(-x @ w - b))
+            w, b = w + 0.01 * error * x, b + 0.01 * error
+        p = 1 / (1 + np.exp(-X @ w - b))
+        loss = -np.mean(y * np.log(p) + (1 - y) * np.log(1 - p))
+        expected.append(f"epoch {epoch:2d}  loss {loss:.6f}  accuracy {np.mean((p > 0.5) == y):.2f}")
+    assert shell("examples/clusters.sh", server).splitlines() == expected[::10]
+
+
+def test_the_line_recipe_finds_the_line_four_ways(server):
+    table = pd.read_csv(ROOT / "examples" / "line.csv")
+    lines = [line.split() for line in shell("examples/line.sh", server).splitlines()]
+    assert [line[0] for line in lines] == ["batch", "stochastic", "minibatch", "exact"]
+    for line in lines:
+        assert [float(line[3]), float(line[5])] == pytest.approx(np.polyfit(table.x, table.y, 1), abs=0.06)
+        assert int(line[-1]) < 1000
+
+
+def test_the_example_tables_are_the_generated_ones():
+    for name, table in tables().items():
+        pd.testing.assert_frame_equal(pd.read_csv(ROOT / "examples" / f"{name}.csv"), table, check_dtype=False)
