@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from service.datasets.reading.cells import cell_text, level_counts, relabelled, text_column
+from service.datasets.reading.arrays import blocks, mapped, room_for_column, to_numpy, to_strings
+from service.datasets.reading.cells import cell_text, level_counts, recoded, relabelled, text_column
 from service.datasets.reading.dates import date_text
 from service.datasets.reading.markers import is_gap
-from service.datasets.table import BOOLEAN_LEVELS, NO_LEVEL, Column
+from service.datasets.reading.request import TextBudget
+from service.datasets.table import BOOLEAN_LEVELS, Column
 
 _MANY_LEVELS = 10_000
 
@@ -18,10 +20,17 @@ _MANY_LEVELS = 10_000
 def as_text(column: Column) -> Column:
     if column.type == "category":
         return column
-    distinct, codes = np.unique(column.values, return_inverse=True)
     write = date_text if column.type == "date" else cell_text
-    texts = ["" if number != number else write(number) for number in distinct.tolist()]
-    return replace(text_column(column.name, texts, codes), unnamed=column.unnamed)
+    texts, budget = dict[float, str](), TextBudget()
+    for block in blocks(len(column.values)):
+        new = [
+            number for number in np.unique(column.values[block]).tolist() if number == number and number not in texts
+        ]
+        budget.spend(column.name, written := list(map(write, new)))
+        texts.update(zip(new, written, strict=True))
+    distinct = sorted(texts)  # NaN comes after them all
+    codes = mapped(np.array(distinct).searchsorted, column.values, room_for_column(len(column.values), np.int32))
+    return replace(text_column(column.name, [*map(texts.__getitem__, distinct), ""], codes), unnamed=column.unnamed)
 
 
 def as_category(column: Column) -> Column:
@@ -29,17 +38,15 @@ def as_category(column: Column) -> Column:
     if len(column.levels) < 2:
         return Column(column.name, "category", column.values, tuple(map(str, column.levels)), column.unnamed)
     order = _sorted_order(column.levels)
-    ranks = np.full(len(order) + 1, NO_LEVEL, np.int32)
-    ranks[order] = np.arange(len(order))
     levels = tuple(str(column.levels[place]) for place in order)
-    return Column(column.name, "category", ranks[column.values], levels, column.unnamed)
+    return Column(column.name, "category", recoded(column.values, order.argsort()), levels, column.unnamed)
 
 
-def _sorted_order(levels: Sequence[str]) -> list[int]:
+def _sorted_order(levels: Sequence[str]) -> NDArray[np.intp]:
     if len(levels) < _MANY_LEVELS:
-        return sorted(range(len(levels)), key=levels.__getitem__)
+        return np.array(sorted(range(len(levels)), key=levels.__getitem__))
     # The same order, since UTF-8 sorts by code point, but other threads run meanwhile.
-    return list(pc.sort_indices(pa.array(levels, pa.large_string())).to_pylist())
+    return to_numpy(pc.sort_indices(to_strings(levels)), np.int64, 0)
 
 
 def _with_one_spelling(column: Column) -> Column:

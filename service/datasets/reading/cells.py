@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from types import NoneType
 from typing import Any
@@ -12,13 +12,34 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from service.datasets.reading.arrays import blocks, mapped, to_numpy, to_strings, to_texts
 from service.datasets.reading.numbers import NumberText
 from service.datasets.table import BOOLEAN_LEVELS, LARGEST_EXACT, NO_LEVEL, Column, level_text
 from service.errors import Invalid, quoted
 
+MOST_WORDS = 10_000  # of a Blemished column
+
 _NUMBER_TYPES = frozenset({int, float, NoneType})
 _INVISIBLE = " \0\ufeff\u200b\u200e\u200f"
 _FEW = 16  # cells, up to which a loop is quicker than a call to NumPy
+
+
+@dataclass(frozen=True, slots=True)
+class Blemished(Column):
+    """Numbers or dates with a few words among them, such as the label of a total. Those are NaN in `values`."""
+
+    words: dict[int, str] = field(default_factory=dict)  # by position
+
+
+def words_of(column: Column) -> dict[int, str]:
+    return column.words if isinstance(column, Blemished) else {}
+
+
+def text_at(column: Column, place: int) -> str:
+    value = column.values[place]
+    if column.type == "category":
+        return column.levels[value] if value >= 0 else ""
+    return words_of(column).get(place, "") if np.isnan(value) else str(value)
 
 
 def trimmed(text: str) -> str:
@@ -37,22 +58,31 @@ def cell_text(cell: object) -> str:
     return str(cell).removesuffix(" 00:00:00") if isinstance(cell, date) else str(cell)
 
 
-def text_column(name: str, texts: Sequence[str], codes: NDArray[Any] | None = None) -> Column:
-    """The cells `texts[codes]`, or `texts` itself. Equal texts merge, and blanks are missing."""
+def text_column(name: str, texts: Sequence[str], codes: NDArray[np.int32] | None = None) -> Column:
+    """The cells `texts[codes]`, written over `codes`, or `texts` itself. Equal texts merge, and blanks are missing."""
     places = {"": NO_LEVEL}
     merged = [places.setdefault(text, len(places) - 1) for text in texts]
-    # A last entry lets NO_LEVEL, as an index, stand for itself.
-    values = np.array(merged, np.int32) if codes is None else np.array([*merged, NO_LEVEL], np.int32)[codes]
+    values = np.array(merged, np.int32) if codes is None else recoded(codes, merged)
     return Column(name, "category", values, tuple(places)[1:])
 
 
+def recoded(codes: NDArray[np.int32], new_codes: Sequence[int] | NDArray[Any]) -> NDArray[np.int32]:
+    table = np.full(len(new_codes) + 1, NO_LEVEL, np.int32)  # the last entry lets NO_LEVEL stand for itself
+    for block in blocks(len(new_codes)):
+        table[:-1][block] = new_codes[block]
+    return mapped(table.take, codes)
+
+
 def relabelled(column: Column, texts: Sequence[str]) -> Column:
-    """A text column with another text for each of its levels."""
+    """A text column with another text for each of its levels. It takes over the codes of the old one."""
     return replace(text_column(column.name, texts, column.values), unnamed=column.unnamed)
 
 
 def level_counts(column: Column) -> NDArray[np.intp]:
-    return np.bincount(column.values + 1, minlength=len(column.levels) + 1)[1:]
+    counts = np.zeros(len(column.levels) + 1, np.intp)
+    for block in blocks(len(column.values)):
+        np.add.at(counts, column.values[block], 1)
+    return counts[:-1]
 
 
 def without_unused_levels(column: Column) -> Column:
@@ -68,14 +98,18 @@ def from_python(name: str, cells: Sequence[Any]) -> Column:
         row = next(row for row, cell in enumerate(cells, 1) if isinstance(cell, list | dict))
         raise nested_value(name, row)
     if len(cells) > _FEW and kinds <= {str, NoneType}:
-        return from_strings(name, pa.array(cells, pa.large_string()))
+        return from_strings(name, as_strings(cells))
     return text_column(name, [cell_text(cell) for cell in cells])
+
+
+def as_strings(cells: Sequence[str | None]) -> Any:
+    return to_strings([cell or "" for cell in cells])
 
 
 def _exact_numbers(cells: Sequence[Any], has_integers: bool) -> NDArray[np.float64] | None:
     """None where a whole number may be too long to survive."""
     try:
-        numbers = np.array(cells, np.float64)
+        numbers = np.fromiter(cells, np.float64, len(cells))
     except OverflowError:
         return None
     return None if has_integers and any_beyond(numbers, LARGEST_EXACT) else numbers
@@ -89,12 +123,14 @@ def any_beyond(numbers: NDArray[np.float64], bound: float) -> bool:
 
 
 def from_strings(name: str, strings: Any) -> Column:
-    """An Arrow array of strings, chunked or not, encoded as a dictionary or not."""
-    encoded = strings.dictionary_encode()
-    if isinstance(encoded, pa.ChunkedArray):
-        encoded = encoded.combine_chunks()
-    texts = [trimmed(text or "") for text in encoded.dictionary.to_pylist()]
-    return text_column(name, texts, encoded.indices.fill_null(NO_LEVEL).to_numpy())
+    """An Arrow array of strings, or a dictionary of them, of which only those in use count."""
+    if pa.types.is_dictionary(strings.type):
+        encoded = strings.indices.dictionary_encode()
+        distinct = strings.dictionary.take(encoded.dictionary).cast(pa.large_string())
+    else:
+        distinct = (encoded := strings.dictionary_encode()).dictionary
+    texts = [trimmed(text or "") for text in to_texts(distinct)]
+    return text_column(name, texts, to_numpy(encoded.indices, np.int32, NO_LEVEL))
 
 
 def nested_value(name: str, row: int) -> Invalid:

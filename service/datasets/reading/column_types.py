@@ -1,15 +1,15 @@
 """Gives each column its type, and refuses the cells that do not fit it."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from service.datasets.reading.arrays import mapped
 from service.datasets.reading.categories import as_category, as_text
-from service.datasets.reading.cells import any_beyond, relabelled, trimmed
+from service.datasets.reading.cells import any_beyond, relabelled, trimmed, words_of
 from service.datasets.reading.dates import date_text
 from service.datasets.reading.guessing import guess, words_among
 from service.datasets.reading.numbers import parse_number, unit_of
@@ -17,15 +17,16 @@ from service.datasets.reading.request import Request
 from service.datasets.reading.spelling import NUMBER, SPELLINGS, Parsed, agreed_way, presumed_way
 from service.datasets.table import Column
 from service.errors import Invalid, quoted
+from service.memory import large_array
 from service.schemas.reading import ColumnType
 
 
 class Typist:
-    """Types the columns of one table. `row_numbers` are those that the rows had in the file."""
+    """Types the columns of one table. `left_out` are the positions of the file's rows that it no longer has."""
 
-    def __init__(self, request: Request, row_numbers: Sequence[int] | NDArray[np.intp]) -> None:
+    def __init__(self, request: Request, left_out: NDArray[np.intp] | None = None) -> None:
         self.request = request
-        self.row_numbers = row_numbers
+        self.left_out = left_out
         self.missing_texts = {trimmed(text) for text in request.missing_values}
 
     def type_all(self, columns: list[Column], types: dict[str, ColumnType]) -> tuple[Column, ...]:
@@ -33,8 +34,9 @@ class Typist:
         drafts = [self._draft(column, types.get(column.name)) for column in columns]
         if all_parsed := [parsed for _, parsed in drafts if parsed]:
             self._note_shown_ways(all_parsed)
-        typed = (self._converted(column, parsed) if parsed else column for column, parsed in drafts)
-        return tuple(self._checked(column) if column.type == "number" else column for column in typed)
+        rooms = iter(large_array((len(all_parsed), len(columns[0].values)), np.float64) if all_parsed else ())
+        typed = (self._converted(column, parsed, next(rooms)) if parsed else column for column, parsed in drafts)
+        return tuple(column if column.type == "category" else self._checked(column) for column in typed)
 
     def _draft(self, column: Column, wanted: ColumnType | None) -> tuple[Column, Parsed | None]:
         """The finished column, or its text together with what that parses to."""
@@ -58,13 +60,13 @@ class Typist:
             shown = [parsed.shown for parsed in all_parsed if parsed.spelling is spelling]
             found[spelling.option] = agreed_way([found.get(spelling.option), *shown])
 
-    def _converted(self, column: Column, parsed: Parsed) -> Column:
+    def _converted(self, column: Column, parsed: Parsed, room: NDArray[np.float64]) -> Column:
         way = self._way(column, parsed)
         if (words := words_among(parsed.texts, ~np.isnan(parsed.values(way)))).any():
             raise self._stray(column, parsed, words)
         if parsed.spelling is NUMBER:
             self._check_units(column, parsed.values(way))
-        return Column(column.name, parsed.spelling.type, parsed.cells(column, way), (), column.unnamed)
+        return Column(column.name, parsed.spelling.type, parsed.cells(column, way, room), (), column.unnamed)
 
     def _way(self, column: Column, parsed: Parsed) -> Any:
         spelling, found = parsed.spelling, self.request.found
@@ -88,13 +90,17 @@ class Typist:
         if (parsed.fits & words).any():
             cause = f"which is not written like the other {kind}s, or as `{option}` says. Write them all one way."
             return self._refusal(f"not_a_{kind}", column, parsed.fits & words, cause)
+        is_first = column.values[0] >= 0 and words[column.values[0]]
+        return self._refusal(f"not_a_{kind}", column, words, self._word_advice(column.name, kind, is_first))
+
+    def _word_advice(self, name: str, kind: str, is_first: bool) -> str:
         cause = f"which is not a {kind}. Correct it, or list it in `missing_values`."
         if not self.request.expected:
-            cause += f" If the column is text, set `types` to {quoted(column.name + ':category', 200)}."
-        if column.values[0] >= 0 and words[column.values[0]]:
+            cause += f" If the column is text, set `types` to {quoted(name + ':category', 200)}."
+        if is_first:
             has_header = self.request.found.get("header", True)
             cause += " Remove a row of units." if has_header else " For a row of names, set `header` to true."
-        return self._refusal(f"not_a_{kind}", column, words, cause)
+        return cause
 
     def _check_units(self, column: Column, values: NDArray[np.float64]) -> None:
         """12% beside 12, or $5 beside €5, are not on one scale. Zero is the same on all."""
@@ -112,11 +118,18 @@ class Typist:
             self.request.notify("percentages", message, column.name)
 
     def _checked(self, column: Column) -> Column:
+        for place, word in words_of(column).items():
+            cause = self._word_advice(column.name, column.type, place == 0)
+            raise self._at(place, f"not_a_{column.type}", column, f"{quoted(word)}, {cause}")
+        return column if column.type == "date" else self._finite(column)
+
+    def _finite(self, column: Column) -> Column:
         if self.missing_texts:
             with_comma = (self.request.options.decimal or self.request.found.get("decimal")) == ","
             pairs = [parse_number(text) for text in self.missing_texts]
             listed = [pair[with_comma ^ math.isnan(pair[with_comma])] for pair in pairs]
-            column = replace(column, values=np.where(np.isin(column.values, listed), np.nan, column.values))
+            values = mapped(lambda block: np.where(np.isin(block, listed), np.nan, block), column.values)
+            column = replace(column, values=values)
         if any_beyond(column.values, math.inf):
             cause = "an infinite number, which no model can use. Correct it, or list 'inf' in `missing_values`."
             raise self._at(int(np.isinf(column.values).argmax()), "infinite_number", column, cause)
@@ -127,6 +140,8 @@ class Typist:
         return self._at(place, code, column, f"{quoted(column.levels[column.values[place]])}, {cause}")
 
     def _at(self, place: int, code: str, column: Column, content: str) -> Invalid:
-        row = int(self.row_numbers[place])
+        row = place + 1
+        if self.left_out is not None:
+            row += int(np.count_nonzero(self.left_out - np.arange(len(self.left_out)) <= place))
         detail = f"Row {row} of column {quoted(column.name)} holds {content}"
         return Invalid(code, detail, row=row, column=column.name)

@@ -3,10 +3,16 @@
 import math
 import re
 from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from service.datasets.reading.numbers import NEITHER
 
 MICROSECONDS_A_DAY = 86_400_000_000
+
+ISO_MOMENT = re.compile(r"(?:19|2[01])\d\d-\d\d-\d\d[T ]\d\d:\d\d(?::[0-5]\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:\d\d)?")
 
 _EPOCH = datetime(1970, 1, 1)
 _DAY = timedelta(days=1)
@@ -48,6 +54,20 @@ def parse_date(text: str) -> tuple[float, float]:
     parts = found.groupdict()
     days = _from_parts(parts, parts.get("day", "1"), parts["month"])
     return days, _from_parts(parts, parts["month"], parts["day"]) if "either" in parts else days
+
+
+def iso_days(strings: Any) -> NDArray[np.float64]:
+    """Many Arrow strings of the form ISO_MOMENT. NaN for one that names no real moment."""
+    import pandas as pd
+
+    days, step = np.empty(len(strings)), 4096  # other threads run between slices
+    for start in range(0, len(strings), step):
+        texts = strings[start : start + step].to_pylist()
+        moments = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce", cache=False)
+        days[start : start + step] = (moments.tz_localize(None).to_numpy() - np.datetime64(0, "us")) / np.timedelta64(
+            1, "D"
+        )
+    return days
 
 
 def date_text(days: float) -> str:

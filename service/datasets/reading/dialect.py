@@ -2,7 +2,7 @@
 
 import codecs
 import csv
-import re
+import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -18,7 +18,6 @@ LONGEST_LINE = 4 * 2**20
 
 # Of equals the first wins: commas also stand in numbers and prose.
 _DELIMITERS = "\t;|,"
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
@@ -38,7 +37,7 @@ class Head:
         self._line_counts = [0]
         remaining = iter(self.lines)
         for row in islice(split(remaining, self.delimiter), HEAD_ROWS):
-            self.rows.append([trimmed(cell) for cell in row])
+            self.rows.append(list(map(trimmed, row)))
             self._line_counts.append(len(self.lines) - length_hint(remaining))
 
     def offset(self, row: int) -> int:
@@ -53,8 +52,8 @@ class Head:
 
 def _first_lines(content: Content, start: int) -> list[str]:
     # More lines than rows, for cells with line breaks.
-    text = content[start : start + LONGEST_LINE].decode(errors="ignore")
-    lines = [line[0] for line in islice(_LINE.finditer(text), 4 * HEAD_ROWS)]
+    text = io.TextIOWrapper(io.BytesIO(content[start : start + LONGEST_LINE]), "utf-8", "ignore", newline="")
+    lines = list(islice(text, 4 * HEAD_ROWS))
     cut_short = len(content) > start + LONGEST_LINE and len(lines) > 1
     return lines[:-1] if cut_short else lines
 

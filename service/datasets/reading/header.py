@@ -19,6 +19,7 @@ Row = list[str]  # trimmed cells
 
 _TELLING_COLUMNS = 100
 _TELLING_ROWS = 8
+_DECIMAL = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]{1,99})?")
 _DIGIT = re.compile(r"\d|inf", re.IGNORECASE)
 
 
@@ -42,9 +43,11 @@ def find_start(rows: list[Row], request: Request) -> Start:
     return Start(None, 0 if request.expected and not titles else place)  # an empty row is predicted too
 
 
-def tell_of_notes(code: str, where: str, lines: list[str], request: Request) -> None:
-    count = "1 line" if len(lines) == 1 else f"{len(lines)} lines"
-    request.notify(code, f"Left out {count} {where} the table, starting with {quoted(lines[0])}.")
+def tell_of_notes(code: str, where: str, lines: list[str], request: Request, count: int = 0) -> None:
+    count = count or len(lines)
+    request.notify(
+        code, f"Left out {count} line{'s' * (count > 1)} {where} the table, starting with {quoted(lines[0])}."
+    )
 
 
 def no_rows() -> Invalid:
@@ -59,6 +62,8 @@ def extent(row: Row) -> int:
 
 def kind_of(cell: str) -> str:
     """One of gap, number, date and word."""
+    if _DECIMAL.fullmatch(cell):  # most cells, and much quicker than parsing
+        return "number"
     if is_gap(cell):
         return "gap"
     if _DIGIT.search(cell):

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
+from operator import itemgetter
+from types import NoneType
 from typing import Any
 
-from service.datasets.reading.cells import cell_text, from_python
-from service.datasets.reading.header import no_rows
+from service.datasets.reading.cells import as_strings, cell_text, from_python, trimmed, words_of
+from service.datasets.reading.header import HEAD_ROWS, no_rows
 from service.datasets.reading.names import Naming, check_width, name_columns, with_types
+from service.datasets.reading.plain import PlainValues
 from service.datasets.reading.request import RawTable, Request
-from service.datasets.table import fold_name
+from service.datasets.table import Column, fold_name
 from service.errors import Invalid, listed, quoted
 
 _FORMS = (
@@ -87,6 +90,8 @@ def _transposed(rows: list[list[Any]], width: int) -> list[Sequence[Any]]:
 
 
 def _from_objects(rows: list[dict[str, Any]], request: Request) -> RawTable:
+    if len(rows) > HEAD_ROWS and (columns := _uniform_columns(rows)):
+        return _from_columns(columns, name_columns(list(rows[0]), len(columns), request), request)
     keys = list(rows[0] if len(rows) == 1 else dict.fromkeys(chain.from_iterable(rows)))
     if len(rows) > 1 and len(keys) > len(rows[0]):
         check_width(len(keys))
@@ -94,7 +99,20 @@ def _from_objects(rows: list[dict[str, Any]], request: Request) -> RawTable:
     naming = name_columns(keys, len(keys), request)
     needed = [(name, key) for name, key in zip(naming.names, keys, strict=True) if request.needs(name)]
     request.check_cells(len(rows), len(needed))
-    return naming.table((from_python(name, [row.get(key) for row in rows]) for name, key in needed), len(rows))
+    return naming.table(
+        _columns({name: [row.get(key) for row in rows] for name, key in needed}, naming, request), len(rows)
+    )
+
+
+def _uniform_columns(rows: list[dict[str, Any]]) -> list[Sequence[Any]] | None:
+    """Where all rows have the same keys, one pass over them is much quicker than one for each column."""
+    if (width := len(rows[0])) < 2 or set(map(len, rows)) != {width}:
+        return None
+    try:
+        cells = list(chain.from_iterable(map(itemgetter(*rows[0]), rows)))
+    except KeyError:
+        return None
+    return [cells[position::width] for position in range(width)]
 
 
 def _with_one_spelling(rows: list[dict[str, Any]], keys: list[str]) -> tuple[list[dict[str, Any]], list[str]]:
@@ -135,7 +153,25 @@ def _from_columns(columns: Sequence[Sequence[Any]], naming: Naming, request: Req
     if len(lengths := set(map(len, columns))) != 1:
         raise _not_a_table("The table needs columns, all of one length.")
     named = zip(naming.names, columns, strict=True)
-    return naming.table((from_python(name, cells) for name, cells in named if request.needs(name)), lengths.pop())
+    needed = {name: cells for name, cells in named if request.needs(name)}
+    return naming.table(_columns(needed, naming, request), lengths.pop())
+
+
+def _columns(named: dict[str, Sequence[Any]], naming: Naming, request: Request) -> list[Column]:
+    texts = {name: cells for name, cells in named.items() if len(cells) > HEAD_ROWS and _are_texts(cells)}
+    quick = _plain_columns(texts, naming, request) if texts else {}
+    return [quick.get(name) or from_python(name, cells) for name, cells in named.items()]
+
+
+def _are_texts(cells: Sequence[Any]) -> bool:
+    return str in map(type, cells[:HEAD_ROWS]) and set(map(type, cells)) <= {str, NoneType}
+
+
+def _plain_columns(texts: dict[str, Sequence[Any]], naming: Naming, request: Request) -> dict[str, Column]:
+    samples = {name: [trimmed(cell or "") for cell in cells[:HEAD_ROWS]] for name, cells in texts.items()}
+    plain = PlainValues(samples, naming.types, request)
+    columns = (plain.column(name, as_strings(texts[name])) for name in plain.numbers)
+    return {column.name: column for column in columns if column and not words_of(column)}
 
 
 def _not_a_table(cause: str, **members: int) -> Invalid:

@@ -11,7 +11,8 @@ from service.errors import Malformed, TooLarge
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
-_SECOND_LINE_OPENS = re.compile(rb"\s*[\[{][^\r\n]*[\]}][ \t]*[\r\n]\s*[\[{]")
+_FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+[\[{]")
+_NEXT_LINE = re.compile(rb"\s*+[\[{]")
 
 
 def parse_json(body: bytes) -> object:
@@ -25,7 +26,10 @@ def parse_json_lines(body: bytes) -> list[object]:
 
 
 def is_json_lines(body: bytes) -> bool:
-    return _SECOND_LINE_OPENS.match(body.removeprefix(codecs.BOM_UTF8)) is not None
+    """Whether the first line closes a bracket and the next opens one."""
+    start = first.end() if (first := _FIRST_LINE.match(body)) else len(body)
+    end = min((place for mark in b"\r\n" if (place := body.find(mark, start)) >= 0), default=len(body))
+    return bool(_NEXT_LINE.match(body, end)) and body[start:end].rstrip().endswith((b"]", b"}"))
 
 
 def check_json_size(size: int) -> None:

@@ -3,14 +3,16 @@
 import csv
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 
-from service.datasets.reading.dialect import ONE_COLUMN, split
+from service.datasets.reading.dialect import LONGEST_LINE, ONE_COLUMN, split
 from service.datasets.reading.header import extent, is_note, tell_of_notes
 from service.datasets.reading.request import Request
+from service.datasets.reading.source import spooled
 from service.datasets.reading.totals import TOTAL_LABEL
 from service.errors import Invalid, quoted
 
@@ -49,32 +51,56 @@ def _is_foot_note(line: str, shape: Shape) -> bool:
     return len(cells) < shape.required and is_note(cells) and not may_end_a_cell
 
 
-def mended(body: Any, shape: Shape, request: Request) -> Any:
-    """The same rows, each with `shape.width` cells and plain quoting."""
-    lines = io.TextIOWrapper(pa.BufferReader(body), encoding="utf-8", newline="")
-    regular = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline="")
-    writer = csv.writer(regular, delimiter=shape.delimiter)
-    for row in _regular_rows(split(lines, shape.delimiter), shape, request):
-        writer.writerow(row)
-    return pa.py_buffer(regular.detach().getvalue())
+@dataclass
+class Mender:
+    shape: Shape
+    request: Request
+    comments: dict[int, tuple[str, int]] = field(default_factory=dict)  # by piece: the first, and how many
+
+    def mended(self, body: Any, rows_above: int = 0, piece: int = -1) -> Any:
+        """The same rows, each with `shape.width` cells and plain quoting."""
+        self.comments.pop(piece, None)
+        rows = self._regular_rows(split(_lines(body), self.shape.delimiter), rows_above, piece, len(body))
+        return pa.py_buffer(spooled(iter(lambda: self._written(islice(rows, 64)), b"")))
+
+    def tell_of_comments(self) -> None:
+        if self.comments:
+            count = sum(count for _, count in self.comments.values())
+            tell_of_notes(
+                "comment_skipped", "of comment within", [min(self.comments.items())[1][0]], self.request, count
+            )
+
+    def _written(self, rows: Iterator[list[str]]) -> bytes:
+        writer = csv.writer(text := io.StringIO(newline=""), delimiter=self.shape.delimiter)
+        for row in rows:
+            writer.writerow(row)
+        return text.getvalue().encode()
+
+    def _regular_rows(self, rows: Iterator[list[str]], number: int, piece: int, size: int) -> Iterator[list[str]]:
+        shape, spare = self.shape, max(size, LONGEST_LINE)  # cells to add, so that padding stays in proportion
+        for row in rows:
+            if len(row) != shape.width:
+                row = [cell.strip() for cell in row]
+                if shape.width > 1 and len(row) < 2 and not any(row):
+                    continue
+                if row and row[0].startswith("#") and len(row) < shape.required:
+                    first, count = self.comments.get(piece, (row[0], 0))
+                    self.comments[piece] = first, count + 1
+                    continue
+                if (spare := spare - shape.width + len(row)) < 0:
+                    raise ragged_row(row, number + 1, shape)
+                row = _fitted(row, number + 1, shape)
+                self.request.check_cells(number, shape.width)
+            number += 1
+            yield row
 
 
-def _regular_rows(rows: Iterator[list[str]], shape: Shape, request: Request) -> Iterator[list[str]]:
-    number, comments = 0, []
-    for row in rows:
-        if len(row) != shape.width:
-            row = [cell.strip() for cell in row]
-            if shape.width > 1 and len(row) < 2 and not any(row):
-                continue
-            if row and row[0].startswith("#") and len(row) < shape.required:
-                comments.append(row[0])
-                continue
-            row = _fitted(row, number + 1, shape)
-            request.check_cells(number, shape.width)
-        number += 1
-        yield row
-    if comments:
-        tell_of_notes("comment_skipped", "of comment within", comments, request)
+def _lines(body: Any) -> Iterator[str]:
+    text = io.TextIOWrapper(pa.BufferReader(body), encoding="utf-8", newline="")
+    while line := text.readline(LONGEST_LINE):
+        if len(line) == LONGEST_LINE:
+            raise csv.Error("row too long")
+        yield line
 
 
 def _fitted(row: list[str], number: int, shape: Shape) -> list[str]:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from service import limits
 from service.datasets.reading.column_types import Typist
@@ -11,12 +13,17 @@ from service.datasets.reading.formats import read_content
 from service.datasets.reading.header import no_rows
 from service.datasets.reading.json_tables import read_json_value
 from service.datasets.reading.names import spelt_as_expected
+from service.datasets.reading.one_row import one_row, parsed_row
 from service.datasets.reading.request import Expected, RawTable, Request
 from service.datasets.reading.source import unpacked
 from service.datasets.reading.totals import data_rows, only_rows
 from service.datasets.table import Column, Table
 from service.schemas.notices import Notice
 from service.schemas.reading import Reading, ReadOptions
+
+_NO_OPTIONS = ReadOptions()
+_JSON_ROW = Reading(format="json", header=True)
+_TEXT_ROW = Reading(format="json", header=True, encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -34,12 +41,16 @@ def read_file(
     max_bytes: int = limits.UPLOAD_BYTES,
 ) -> Read:
     """A table in any form, which is told from its content. `max_bytes` also holds once it is unpacked."""
+    if expected and _is_default(options, expected) and (table := one_row(parsed_row(source, max_bytes), expected)):
+        return Read(table, _TEXT_ROW, [])
     request = Request(options, expected, max_bytes)
     return _finished(read_content(unpacked(source, request), request), request)
 
 
 def read_json(value: object, options: ReadOptions, expected: Expected | None = None) -> Read:
     """A table in JSON that is already parsed."""
+    if expected and _is_default(options, expected) and (table := one_row(value, expected)):
+        return Read(table, _JSON_ROW, [])
     request = Request(options, expected, found={"format": "json"})
     return _finished(read_json_value(value, request), request)
 
@@ -47,10 +58,20 @@ def read_json(value: object, options: ReadOptions, expected: Expected | None = N
 def conform(table: Table, expected: Expected) -> Table:
     """A stored table, with the columns and types that a model expects."""
     names = spelt_as_expected(table.names, expected)
-    renamed = [replace(column, name=name) for column, name in zip(table.columns, names, strict=True)]
-    request = Request(ReadOptions(), expected)
-    columns = Typist(request, range(1, table.rows + 1)).type_all(_in_order(renamed, expected), expected.types)
+    named = zip(table.columns, names, strict=True)
+    renamed = [replace(column, name=name, values=_read_only(column.values)) for column, name in named]
+    columns = Typist(Request(_NO_OPTIONS, expected)).type_all(_in_order(renamed, expected), expected.types)
     return Table(columns, table.rows)
+
+
+def _read_only(values: NDArray[Any]) -> NDArray[Any]:
+    """Typing works in place where it may."""
+    (view := values.view()).flags.writeable = False
+    return view
+
+
+def _is_default(options: ReadOptions, expected: Expected) -> bool:
+    return not (options.model_fields_set or expected.reading.missing_values)
 
 
 def _finished(raw: RawTable, request: Request) -> Read:
@@ -60,14 +81,15 @@ def _finished(raw: RawTable, request: Request) -> Read:
     as_sent = request.expected and request.found["format"] not in ("csv", "xlsx")
     keep = None if as_sent else data_rows(raw, request)
     columns = _in_order(raw.columns, request.expected) if request.expected else raw.columns
-    row_numbers = range(1, raw.rows + 1) if keep is None or keep.all() else np.flatnonzero(keep) + 1
-    if keep is not None and len(row_numbers) < raw.rows:
+    left_out = np.flatnonzero(~keep) if keep is not None and not keep.all() else None
+    rows = raw.rows if left_out is None else raw.rows - len(left_out)
+    if keep is not None and rows < raw.rows:
         columns = [only_rows(column, keep) for column in columns]
     if not request.expected:
         columns = _without_padding(columns, request)
-    if not len(row_numbers) or not (columns or request.expected):
+    if not rows or not (columns or request.expected):
         raise no_rows()
-    table = Table(Typist(request, row_numbers).type_all(columns, raw.types), len(row_numbers))
+    table = Table(Typist(request, left_out).type_all(columns, raw.types), rows)
     return Read(table, _reading(table, request), request.notices)
 
 

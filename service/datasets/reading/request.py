@@ -1,13 +1,18 @@
 """What the reader of each format is given, and what it hands back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from service import limits
 from service.datasets.table import Column
-from service.errors import TooLarge
+from service.errors import TooLarge, quoted
 from service.schemas.notices import Notice
 from service.schemas.reading import ColumnType, Reading, ReadOptions
+
+MOST_ROWS = 100_000_000
+TEXT_BYTES = 2**29  # of the distinct texts of a table, which are the part of it that stays in memory
+_BYTES_A_TEXT = 128  # beside its characters
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,27 @@ class Request:
     def check_cells(self, rows: int, columns: int) -> None:
         """For forms that store empty or repeated cells in no space, which a table cannot."""
         self.check_size(rows * columns * 8)
+
+
+def check_rows(rows: int) -> None:
+    if rows > MOST_ROWS:
+        detail = f"A file may have up to {MOST_ROWS:,} rows. Upload it in parts, and join them with `dataset_ids`."
+        raise TooLarge("too_many_rows", detail, limit=MOST_ROWS)
+
+
+@dataclass(slots=True)
+class TextBudget:
+    spent: int = 0
+
+    def spend(self, name: str, texts: Sequence[str]) -> None:
+        self.spent += sum(map(len, texts)) + _BYTES_A_TEXT * len(texts)
+        if self.spent > TEXT_BYTES:
+            detail = (
+                f"The table has more different texts than fit in {TEXT_BYTES:,} bytes, such as {quoted(texts[0])} "
+                f"in column {quoted(name)}. Remove ids and free text, write numbers plainly and dates as "
+                "2024-01-31 09:30, and list any word among them in `missing_values`."
+            )
+            raise TooLarge("too_much_text", detail, limit=TEXT_BYTES, column=name)
 
 
 @dataclass(slots=True)

@@ -3,9 +3,11 @@
 import codecs
 import gzip
 import mmap
+import re
 import tempfile
 import zlib
 from array import array
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -20,6 +22,7 @@ CHUNK_BYTES = 2**20
 # Among all that it knows, the detector takes short Western files for Baltic or Korean ones.
 # Of equals the first wins: the fewer byte sequences an encoding allows, the more a fit says.
 _UNICODE, _LEGACY = ["utf_16", "utf_32"], ["gb2312", "cp1252", "gb18030"]
+_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.{4})*...[\0-/]")  # in any of those
 
 
 def unpacked(source: bytes | Path, request: Request) -> Content:
@@ -44,9 +47,24 @@ def as_utf8(content: Content, request: Request) -> Content:
     if encoding == "utf-8" and not request.options.encoding:
         return content
     try:
-        return codecs.decode(memoryview(content), encoding).encode()
+        return spooled(text.encode() for text in codecs.iterdecode(_chunks(content), encoding))
     except UnicodeError as error:
-        raise Invalid("wrong_encoding", f"The file is not {encoding}: {error}. Correct `encoding`.") from None
+        raise Invalid(
+            "wrong_encoding", f"The file is not {encoding}: {getattr(error, 'reason', error)}. Correct `encoding`."
+        ) from None
+
+
+def spooled(chunks: Iterable[bytes]) -> Content:
+    """The chunks joined, in a scratch file unless they are small."""
+    start, rest = bytearray(), iter(chunks)
+    for chunk in rest:
+        start += chunk
+        if len(start) > 8 * CHUNK_BYTES:
+            with tempfile.TemporaryFile() as file:
+                file.write(start)
+                file.writelines(rest)
+                return _mapped(file)
+    return bytes(start)
 
 
 def unreadable(form: str, error: BaseException) -> Invalid:
@@ -60,14 +78,21 @@ def _mapped(file: IO[bytes]) -> Content:
 
 def _gunzipped(content: Content, request: Request) -> Content:
     request.found["compression"] = "gzip"
-    with gzip.open(stream(content)) as packed, tempfile.TemporaryFile() as spool:
-        try:
-            while chunk := packed.read(CHUNK_BYTES):
-                request.check_size(spool.tell() + len(chunk))
-                spool.write(chunk)
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise unreadable("gzip file", error) from None
-        return _mapped(spool)
+    try:
+        return spooled(_gunzipped_chunks(content, request))
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise unreadable("gzip file", error) from None
+
+
+def _gunzipped_chunks(content: Content, request: Request) -> Iterator[bytes]:
+    with gzip.open(stream(content)) as packed:
+        while chunk := packed.read(CHUNK_BYTES):
+            request.check_size(packed.tell())
+            yield chunk
+
+
+def _chunks(content: Content) -> Iterator[bytes]:
+    return (content[start : start + CHUNK_BYTES] for start in range(0, len(content), CHUNK_BYTES))
 
 
 def _is_utf8(content: Content) -> bool:
@@ -79,13 +104,19 @@ def _is_utf8(content: Content) -> bool:
     return True
 
 
+def _sample(content: Content) -> bytes:
+    """The library holds several copies of what it is given, so it gets the first chunk that is not ASCII."""
+    chunk = next(chunk for chunk in _chunks(content) if not chunk.isascii())
+    return whole[0] if len(chunk) == CHUNK_BYTES and (whole := _WHOLE_CHARACTERS.match(chunk)) else chunk
+
+
 def _detected(content: Content, request: Request) -> str:
     import charset_normalizer
 
     trained = request.trained("encoding")
     candidates = _UNICODE + ([trained] if trained and not trained.startswith("utf") else _LEGACY)
     ranks = {name: rank for rank, name in enumerate(candidates)}
-    matches = charset_normalizer.from_bytes(content[:], cp_isolation=candidates, threshold=1.0)
+    matches = charset_normalizer.from_bytes(_sample(content), cp_isolation=candidates, threshold=1.0)
     best = min(matches, key=lambda match: (match.chaos, ranks.get(match.encoding, 0)), default=None)
     if best is None:
         detail = "The file is not a table in a known form or encoding. If it is text, set `encoding`."

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from service.datasets.reading.arrays import mapped
 from service.datasets.reading.dates import parse_date
 from service.datasets.reading.numbers import parse_number, unit_of
 from service.datasets.reading.request import Request
@@ -53,9 +54,9 @@ class Parsed:
     def values(self, way: Any) -> NDArray[np.float64]:
         return self._values[self.spelling.ways[0] if way is None else way]
 
-    def cells(self, column: Column, way: Any) -> NDArray[np.float64]:
-        cells: NDArray[np.float64] = np.append(self.values(way), np.nan)[column.values]
-        return cells
+    def cells(self, column: Column, way: Any, out: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
+        room = np.empty(len(column.values)) if out is None else out
+        return mapped(np.append(self.values(way), np.nan).take, column.values, room)
 
 
 def agreed_way(ways: Sequence[Any]) -> Any:

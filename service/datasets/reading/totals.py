@@ -1,12 +1,14 @@
 """Rows that are part of a report's layout and not of its data: empty rows, totals and notes."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from service.datasets.reading.cells import without_unused_levels
+from service.datasets.reading.arrays import blocks, compacted
+from service.datasets.reading.cells import Blemished, text_at, without_unused_levels, words_of
 from service.datasets.reading.header import is_note, tell_of_notes
 from service.datasets.reading.request import RawTable, Request
 from service.datasets.reading.spelling import NUMBER, Parsed
@@ -14,6 +16,7 @@ from service.datasets.table import Column
 from service.errors import listed
 
 Mask = NDArray[np.bool_]
+Places = NDArray[np.intp]
 
 _TOTAL = r"(?:grand |sub[- ]?)?(?:total[se]?|sum)|(?:zwischen|gesamt)?summe|gesamt|totaal|итого|[合总總小][计計]"
 TOTAL_LABEL = re.compile(rf"^\W{{0,3}}(?:{_TOTAL})\b|\b(?:{_TOTAL})\W{{0,3}}$", re.IGNORECASE)
@@ -42,7 +45,11 @@ def data_rows(raw: RawTable, request: Request) -> Mask:
 
 
 def only_rows(column: Column, keep: Mask) -> Column:
-    column = replace(column, values=column.values[keep])
+    column = replace(column, values=compacted(column.values, keep))
+    if isinstance(column, Blemished) and column.words:
+        left_out = np.flatnonzero(~keep)
+        words = {place - int(left_out.searchsorted(place)): word for place, word in column.words.items() if keep[place]}
+        return replace(column, words=words)
     return without_unused_levels(column) if column.type == "category" else column
 
 
@@ -55,6 +62,7 @@ def _empty_rows(raw: RawTable) -> Mask:
     empty = np.ones(raw.rows, bool)
     for column in raw.columns:
         empty &= column.missing
+        empty[list(words_of(column))] = False
         if not empty.any():
             break
     return empty
@@ -66,7 +74,7 @@ def _foot_notes(raw: RawTable, empty: Mask, request: Request) -> Mask:
     if len(raw.columns) < 2 or not empty[-_FOOT_ROWS:].any():
         return notes
     for place in range(raw.rows - 1, max(0, raw.rows - _FOOT_ROWS), -1):
-        cells = [_text_at(column, place) for column in raw.columns]
+        cells = [text_at(column, place) for column in raw.columns]
         if empty[place]:
             notes[place:] = bool(texts)
         elif is_note(cells):
@@ -78,28 +86,20 @@ def _foot_notes(raw: RawTable, empty: Mask, request: Request) -> Mask:
     return notes
 
 
-def _text_at(column: Column, place: int) -> str:
-    value = column.values[place]
-    if column.type == "category":
-        return column.levels[value] if value >= 0 else ""
-    return "" if np.isnan(value) else str(value)
-
-
 def _totals(raw: RawTable, keep: Mask, request: Request) -> Mask:
     """A label is not enough, for "Total" may be a level: the numbers beside it must add up too."""
     last = raw.rows - 1 - int(keep[::-1].argmax())
-    labels = _labels(raw.columns, raw.rows)
-    cells = [_text_at(column, last) for column in raw.columns]
-    unlabelled = not cells[0] and last > 2 and labels[last] < 0 and not request.expected
+    rows, labels = _labels(raw, keep)
+    cells = [text_at(column, last) for column in raw.columns]
+    unlabelled = not cells[0] and last > 2 and last not in rows and not request.expected
     if unlabelled:
-        labels[last] = labels.max() + 1
-    candidates = (labels >= 0) & keep
-    if not candidates.any():
-        return candidates
-    share = _share_that_adds_up(raw.columns, candidates)
-    needed = np.where(unlabelled & (np.flatnonzero(candidates) == last), 1, 0.5)
-    totals = candidates & ~np.isin(labels, labels[candidates][share < needed])
-    if not totals[last] and any(map(_BARE_LABEL.fullmatch, cells)) and (labels == labels[last]).sum() == 1:
+        rows, labels = np.append(rows, last), np.append(labels, -1)
+    totals = np.zeros(raw.rows, bool)
+    if not len(rows):
+        return totals
+    share = _share_that_adds_up(raw.columns, rows)
+    totals[rows] = ~np.isin(labels, labels[share < np.where(labels < 0, 1, 0.5)])
+    if not totals[last] and any(map(_BARE_LABEL.fullmatch, cells)) and (labels == labels[-1]).sum() == 1:
         totals[last] = "" in cells or share[-1] > 0
         if not totals[last]:
             message = f"Row {last + 1} is kept as data: it is labelled as a total, but does not add up."
@@ -107,25 +107,41 @@ def _totals(raw: RawTable, keep: Mask, request: Request) -> Mask:
     return totals
 
 
-def _labels(columns: list[Column], rows: int) -> NDArray[np.intp]:
-    """For each row a number that stands for its label of a total, or -1 without one."""
-    labels, known = np.full(rows, -1), 0
+def _labels(raw: RawTable, keep: Mask) -> tuple[Places, Places]:
+    """The rows that are labelled as a total, and for each a number that stands for its first label."""
+    found, known = [np.empty((2, 0), np.intp)], 0
+    for column in raw.columns:
+        texts = column.levels or list(dict.fromkeys(words_of(column).values()))
+        if any(_HINT.search("".join(texts[block]).lower()) for block in blocks(len(texts))):
+            found.append(_labelled_cells(column, texts) + np.array([[0], [known]]))
+            known += len(texts)
+    if not known:
+        return found[0][0], found[0][1]
+    rows, labels = np.hstack(found)
+    rows, firsts = np.unique(rows, return_index=True)
+    return rows[keep[rows]], labels[firsts][keep[rows]]
+
+
+def _labelled_cells(column: Column, texts: Sequence[str]) -> Places:
+    """Their rows, above their places in `texts`."""
+    labels = {text: place for place, text in enumerate(texts) if TOTAL_LABEL.search(text)}
+    if words := words_of(column):
+        return (
+            np.array([(row, labels[word]) for row, word in words.items() if word in labels], np.intp).reshape(-1, 2).T
+        )
+    is_label = np.zeros(len(texts) + 1, bool)
+    is_label[list(labels.values())] = True
+    rows = np.flatnonzero(is_label[column.values])
+    return np.array([rows, column.values[rows]])
+
+
+def _share_that_adds_up(columns: list[Column], rows: Places) -> NDArray[np.float64]:
+    """For each of these rows, the share of its numbers that are the sum of its section, or of the table."""
+    filled, adding_up = np.zeros((2, len(rows)))
     for column in columns:
-        if _HINT.search("".join(column.levels).lower()):
-            is_label = np.array([*(bool(TOTAL_LABEL.search(text)) for text in column.levels), False])
-            labels = np.where(is_label[column.values] & (labels < 0), column.values + known, labels)
-            known += len(column.levels)
-    return labels
-
-
-def _share_that_adds_up(columns: list[Column], candidates: Mask) -> NDArray[np.float64]:
-    """For each candidate, the share of its numbers that are the sum of its section, or of the table."""
-    filled, adding_up = np.zeros((2, int(candidates.sum())))
-    for values in map(_lenient_numbers, columns):
         with np.errstate(all="ignore"):
-            own, running = values[candidates], np.nancumsum(np.where(candidates, 0, values))
-            above = running[candidates]
-            sums = (above, np.diff(above, prepend=0), running[-1], np.nancumsum(values)[candidates] - own)
+            own, above, whole = _running_sums(column, rows)
+            sums = (above, np.diff(above, prepend=0), whole, above + np.nancumsum(own) - own)
             telling = np.abs(own) > 0
             filled += telling
             adding_up += telling & np.any([np.isclose(own, total, rtol=1e-3, atol=0) for total in sums], axis=0)
@@ -134,8 +150,24 @@ def _share_that_adds_up(columns: list[Column], candidates: Mask) -> NDArray[np.f
     return share
 
 
-def _lenient_numbers(column: Column) -> NDArray[np.float64]:
-    if column.type != "category":
-        return column.values if column.type == "number" else np.full(len(column.values), np.nan)
+def _running_sums(column: Column, rows: Places) -> tuple[NDArray[np.float64], NDArray[np.float64], float]:
+    """The numbers in these rows, the sum of the other rows above each, and the sum of all other rows."""
+    own, above, whole = np.full(len(rows), np.nan), np.zeros(len(rows)), 0.0
+    for start, values in _lenient_numbers(column):
+        within = slice(*rows.searchsorted([start, start + len(values)]))
+        places, others = rows[within] - start, np.where(np.isnan(values), 0, values)
+        own[within], others[places] = values[places], 0
+        if len(places):
+            above[within] = whole + others.cumsum()[places]
+        whole += others.sum()
+    return own, above, whole
+
+
+def _lenient_numbers(column: Column) -> Iterator[tuple[int, NDArray[np.float64]]]:
+    """Block by block, each with its first row."""
+    if column.type == "date":
+        return
     parsed = Parsed(NUMBER, column.levels)
-    return parsed.cells(column, parsed.shown)
+    numbers = np.append(parsed.values(parsed.shown), np.nan)
+    for block in blocks(len(column.values)):
+        yield block.start, column.values[block] if column.type == "number" else numbers[column.values[block]]

@@ -1,7 +1,6 @@
 """Excel workbooks."""
 
 import io
-import re
 import zipfile
 import zlib
 from itertools import islice
@@ -13,21 +12,12 @@ from service.datasets.reading.cells import cell_text, from_python
 from service.datasets.reading.header import HEAD_ROWS, find_start, no_rows
 from service.datasets.reading.names import check_width, name_columns
 from service.datasets.reading.request import RawTable, Request
-from service.datasets.reading.source import CHUNK_BYTES, Content, unreadable
+from service.datasets.reading.source import Content, unreadable
+from service.datasets.reading.workbook_size import check_workbook
 from service.datasets.table import fold_name
 from service.errors import Invalid, listed, quoted
 
-_FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]{0,200}(?<!/)>""")
-_DAMAGE = (
-    CalamineError,
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    OSError,
-    RuntimeError,
-    ValueError,
-    OverflowError,
-)
+_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, OverflowError)
 
 
 def read_workbook(content: Content, request: Request) -> RawTable:
@@ -44,7 +34,7 @@ def read_workbook(content: Content, request: Request) -> RawTable:
 
 def _rows(file: IO[bytes], request: Request) -> list[list[Any]]:
     try:
-        _check_size(zipfile.ZipFile(file), request)
+        _check_archive(zipfile.ZipFile(file), request)
         file.seek(0)
         sheet = _chosen_sheet(CalamineWorkbook.from_filelike(file), request)
         request.found.update(format="xlsx", sheet=sheet.name)
@@ -57,29 +47,11 @@ def _rows(file: IO[bytes], request: Request) -> list[list[Any]]:
     return rows
 
 
-def _check_size(archive: zipfile.ZipFile, request: Request) -> None:
+def _check_archive(archive: zipfile.ZipFile, request: Request) -> None:
     if not any(name.endswith("workbook.xml") for name in archive.namelist()):
         detail = "This zip file is not an xlsx workbook. Send the table itself, or save it as xlsx."
         raise Invalid("unsupported_format", detail)
-    request.check_size(sum(member.file_size for member in archive.infolist()))
-    for member in archive.infolist():
-        with archive.open(member) as part:
-            request.check_cells(*_span(part))
-
-
-def _span(part: IO[bytes]) -> tuple[int, int]:
-    """The rows and columns up to the furthest filled cell, all of which the library holds in memory."""
-    rows, columns, overlap = 0, {b""}, b""
-    while chunk := part.read(CHUNK_BYTES):
-        if cells := _FILLED_CELL.findall(overlap + chunk):
-            letters, numbers = zip(*cells, strict=True)
-            rows, columns = max(rows, *map(int, set(numbers))), columns.union(letters)
-        overlap = chunk[-512:]
-    return rows, max(map(_column_number, columns))
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(letters.upper())))
+    check_workbook(archive, request)
 
 
 def _chosen_sheet(workbook: CalamineWorkbook, request: Request) -> Any:
