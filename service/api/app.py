@@ -2,14 +2,20 @@ from functools import cache
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
 
 from service.api import contract
 from service.api.access import Access
 from service.api.gate import Gate
 from service.api.problems import handle_framework_errors
-from service.api.routes import datasets, jobs, models, progress, scoring, system, train
+from service.api.routes import datasets, exports, jobs, models, pages, plots, progress, scoring, system, train
 from service.settings import Settings
 
+_DESCRIPTION = """Trains linear models by gradient descent.
+
+Start with `POST /v1/train`, which takes a table and answers with the job and its model. Then
+`POST /v1/models/{id}/predict`. Every error is an RFC 9457 problem with a stable `code`. [The web page](/) uses this API.
+"""
 _TAGS = {
     "datasets": "Stored tables.",
     "jobs": "Training, and its progress.",
@@ -20,19 +26,21 @@ _TAGS = {
 
 def create_app(settings: Settings) -> FastAPI:
     """Before it serves, `app.state.backend` must be set."""
-    app = FastAPI(
+    app: FastAPI = FastAPIOffline(
         title="gdserve",
         version=version("gdserve"),
-        description="Trains linear models by gradient descent. Start with `POST /v1/train`.",
+        description=_DESCRIPTION,
         openapi_tags=[{"name": name, "description": text} for name, text in _TAGS.items()],
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,
         redirect_slashes=False,
-        docs_url=None,
+        static_url="/static/docs",
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
         redoc_url=None,
     )
-    for routes in (scoring, train, datasets, jobs, progress, models, system):  # the busiest is matched first
+    for routes in (scoring, train, datasets, jobs, progress, plots, models, exports, system, pages):  # busiest first
         app.include_router(routes.router)
+    app.mount("/static", pages.PageFiles())
     handle_framework_errors(app)
     app.add_middleware(Gate, access=Access(settings))
     app.openapi = cache(lambda: contract.document(app))  # type: ignore[method-assign]

@@ -23,6 +23,12 @@ _BODIES: list[type[BaseModel]] = [
     *(bodies.DatasetBody, bodies.ScoringBody, bodies.TableForm, bodies.TrainBody, bodies.TrainForm),
     *(JobRequest, Naming, ProblemDetails),
 ]
+_SUCCESSES = {
+    "200": "What was asked for.",
+    "201": "It is stored.",
+    "202": "The job has begun.",
+    "204": "It is deleted.",
+}
 _PROBLEMS = {
     400: "The body is malformed.",
     401: "The API key is missing or wrong.",
@@ -35,6 +41,40 @@ _PROBLEMS = {
     500: "A fault of the server.",
     503: "The database or the storage does not answer.",
     507: "The disk is full.",
+}
+
+_DATASET, _JOB, _MODEL = (f"{kind}_0123456789abcdef01234567" for kind in ("ds", "job", "mdl"))
+_SCORED = {"model_id": _MODEL, "classes": ["no", "yes"], "notices": []}
+_JOB_FIELDS = {"id": _JOB, "dataset_id": _DATASET, "status": "succeeded", "error": None, "trials": None}
+_EXAMPLES: dict[str, dict[str, Any]] = {
+    "JobRequest": {"dataset_id": _DATASET, "target": "passed", "method": "stochastic", "epochs": 20},
+    "Naming": {"name": "exam"},
+    "Predictions": _SCORED | {"predictions": ["no", "yes"], "probabilities": [[0.87, 0.13], [0.23, 0.77]]},
+    "Evaluation": _SCORED | {"rows": 4, "metrics": {"accuracy": 0.5, "confusion_matrix": [[1, 1], [1, 1]]}},
+    "EpochMetrics": {"epoch": 0, "loss": 0.62, "accuracy": 0.75},
+    "Notice": {"code": "identifier", "message": "'id' was left out: it numbers the rows.", "column": "id"},
+    "ProblemDetails": {
+        "type": "about:blank",
+        "title": "Unprocessable Entity",
+        "status": 422,
+        "code": "unknown_column",
+        "detail": "There is no column 'pased'. Did you mean 'passed'?",
+        "column": "pased",
+    },
+}
+_FIELD_EXAMPLES: dict[str, dict[str, Any]] = {
+    "Dataset": {"id": _DATASET, "rows": 4},
+    "Job": _JOB_FIELDS,
+    "TrainedJob": _JOB_FIELDS,
+    "Model": {
+        "id": _MODEL,
+        "family": "logistic",
+        "target": "passed",
+        "classes": ["no", "yes"],
+        "weights": {"hours": 0.78},
+        "bias": -3.46,
+        "metrics": {"loss": 0.51, "accuracy": 0.5},
+    },
 }
 
 
@@ -94,27 +134,50 @@ def _problem_statuses(path: str, method: str, operation: dict[str, Any]) -> list
     return sorted(statuses + [429] * (method == "post" and path in ("/v1/train", "/v1/jobs")))
 
 
+def _complete_operation(path: str, method: str, operation: dict[str, Any]) -> None:
+    replies = operation["responses"]
+    for status, reply in replies.items():
+        if reply["description"] == "Successful Response":
+            reply["description"] = _SUCCESSES[status]
+        if method == "post" and path in ("/v1/train", "/v1/jobs", "/v1/datasets") and status.startswith("2"):
+            reply["headers"] = {"Location": {"description": "The path of what was made.", "schema": {"type": "string"}}}
+    for code in _problem_statuses(path, method, operation):
+        content = {"application/problem+json": _schema("ProblemDetails")}
+        replies[str(code)] = {"description": _PROBLEMS[code], "content": content}
+
+
+def _schemas(of_replies: dict[str, Any]) -> dict[str, Any]:
+    modes: list[Any] = [(body, "validation") for body in _BODIES]
+    schemas = models_json_schema(modes, ref_template="#/components/schemas/{model}")[1]["$defs"] | of_replies
+    for unused in ("HTTPValidationError", "ValidationError"):
+        del schemas[unused]
+    for name, schema in schemas.items():
+        for field in schema.get("properties", {}).values():
+            field.pop("title", None)  # it only repeats the name, and generators would name types after it
+            if name in ("JobRequest", "TrainBody", "TrainForm"):
+                _tell_default_in_words(field)
+    for name, example in _EXAMPLES.items():
+        schemas[name]["examples"] = [example]
+    for name, examples in _FIELD_EXAMPLES.items():
+        for field, example in examples.items():
+            schemas[name]["properties"][field]["examples"] = [example]
+    return dict(sorted(schemas.items()))
+
+
+def _tell_default_in_words(field: dict[str, Any]) -> None:
+    """Generated clients send every `default`. But a job that is sent `method=auto` may not also have a rate."""
+    if (default := field.pop("default", None)) is not None:
+        field["description"] += f" By default `{str(default).lower()}`."
+
+
 def document(app: FastAPI) -> dict[str, Any]:
     spec = get_openapi(
         title=app.title, version=app.version, description=app.description, routes=app.routes, tags=app.openapi_tags
     )
-    schemas = spec["components"]["schemas"]
-    _, added = models_json_schema(
-        [(body, "validation") for body in _BODIES], ref_template="#/components/schemas/{model}"
-    )
-    for unused in ("HTTPValidationError", "ValidationError"):
-        del schemas[unused]
-    spec["components"]["schemas"] = dict(sorted((added["$defs"] | schemas).items()))
-    for schema in spec["components"]["schemas"].values():
-        for field in schema.get("properties", {}).values():
-            field.pop("title", None)  # it only repeats the name, and generators would name types after it
-    spec["components"]["securitySchemes"] = {
-        "key": {"type": "http", "scheme": "bearer", "description": "One of `API_KEYS`, if set."}
-    }
+    key = {"type": "http", "scheme": "bearer", "description": "One of `API_KEYS`, if set."}
+    spec["components"] = {"schemas": _schemas(spec["components"]["schemas"]), "securitySchemes": {"key": key}}
     spec["security"] = [{"key": []}, {}]
     for path, operations in spec["paths"].items():
         for method, operation in operations.items():
-            for status in _problem_statuses(path, method, operation):
-                content = {"application/problem+json": _schema("ProblemDetails")}
-                operation["responses"][str(status)] = {"description": _PROBLEMS[status], "content": content}
+            _complete_operation(path, method, operation)
     return spec

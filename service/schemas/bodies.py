@@ -44,7 +44,7 @@ class DatasetBody(JsonTable):
 class ScoringBody(JsonTable):
     """A table in JSON, or a stored dataset."""
 
-    model_config = ConfigDict(json_schema_extra={"examples": [{"rows": _ROWS[:2]}]})
+    model_config = ConfigDict(json_schema_extra={"examples": [{"rows": [{"hours": 2}, {"hours": 6}]}]})
     dataset_id: str | None = Field(None, description="In place of a table.")
 
 
@@ -57,7 +57,9 @@ class TableForm(BaseModel):
 class TrainBody(JobOptions, ReadOptions, TrainExtras, frozen=True, json_schema_extra=_TRAIN_EXAMPLE):
     """A table in JSON, and the options of its job."""
 
-    data: JsonTable = Field(description="The table, in any JSON form, or CSV in a string.")
+    data: JsonTable | list[dict[str, Cell] | list[Cell]] | str = Field(
+        description="The table, in any JSON form, or CSV in a string."
+    )
 
 
 class TrainForm(JobOptions, ReadOptions, TrainExtras, frozen=True):

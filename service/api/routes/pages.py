@@ -1,0 +1,32 @@
+"""The web page and its files."""
+
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+router = APIRouter(include_in_schema=False)
+
+_WEB = Path(__file__).parents[2] / "web"
+_HEADERS = {
+    "cache-control": "no-cache",  # or a browser may mix the files of two releases
+    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+}
+
+
+@router.get("/")
+def get_page() -> Response:
+    return FileResponse(_WEB / "index.html", headers=_HEADERS)
+
+
+class PageFiles(StaticFiles):
+    def __init__(self) -> None:
+        super().__init__(directory=_WEB)
+
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(*arguments, **options)
+        response.headers.update(_HEADERS)
+        return response

@@ -1,0 +1,79 @@
+"""The API's options as flags. Their values go to the server as typed, and it checks them.
+
+The schemas that declare the options take too long to import for --help, so a test holds these tables to them.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+Flags = dict[str, tuple[str, str]]  # by name: the form of a value, and the help
+
+JOB: Flags = {
+    "target": ("COLUMN", "The column to predict."),
+    "features": ("COLUMN", "Use this column, with all its levels. Repeatable."),
+    "exclude": ("COLUMN", "Do not use this column. Repeatable."),
+    "categorical": ("COLUMN", "Treat this number column as a category. Repeatable."),
+    "missing": ("NAME", "For empty cells: impute, drop or error."),
+    "family": ("NAME", "linear, logistic, sigmoid, hinge, poisson, gamma, huber or quantile."),
+    "method": ("NAME", "auto, batch, stochastic, minibatch or exact."),
+    "epochs": ("N", "How many to run; a ceiling for the method auto."),
+    "learning_rate": ("X", "The step size."),
+    "batch_size": ("N", "Rows a step."),
+    "order": ("NAME", "Of the rows: shuffle, given or sample."),
+    "optimizer": ("NAME", "plain, momentum, nesterov, adagrad, rmsprop, adadelta or adam."),
+    "momentum": ("X", "The constant of momentum and nesterov."),
+    "schedule": ("NAME", "constant, inverse_time, exponential, cosine or plateau."),
+    "tolerance": ("X", "Stop when the loss changes by less than this."),
+    "init": ("NAME", "The first weights: zeros, normal or mean."),
+    "seed": ("N", "Fixes all that is random."),
+    "standardize": ("BOOL", "Whether to train on scaled columns."),
+    "fit_bias": ("BOOL", "Whether the model has a bias."),
+    "l1": ("X", "The lasso penalty."),
+    "l2": ("X", "The ridge penalty."),
+    "huber_delta": ("X", "Where the huber loss turns linear."),
+    "quantile": ("X", "For the family quantile."),
+    "positive_class": ("CLASS", "Which of two classes the score is for."),
+    "weight_column": ("COLUMN", "Holds each row's weight."),
+    "class_weight": ("JSON", "A weight by class, or the word balanced."),
+    "validation_fraction": ("X", "The share of rows to hold out."),
+    "validation_dataset_id": ("ID", "A dataset to report on each epoch."),
+    "patience": ("N", "Stop after so many epochs without a lower validation loss."),
+    "search": ("JSON", 'Values to cross-validate, such as {"l2": [0.01, 0.1]}.'),
+    "folds": ("N", "For the search."),
+    "warm_start": ("MODEL", "A model to go on from."),
+    "time_limit": ("SECONDS", "Stop training after so long."),
+    "name": ("NAME", "A name to point at the model."),
+    "metadata": ("JSON", "Your own labels."),
+    "webhook_url": ("URL", "Is told when the job ends."),
+}
+READING: Flags = {
+    "delimiter": ("CHAR", "Between the cells of a CSV file."),
+    "decimal": ("CHAR", "The decimal mark."),
+    "header": ("BOOL", "Whether the first row holds names."),
+    "encoding": ("NAME", "Of a text file, such as cp1251."),
+    "day_first": ("BOOL", "Whether 01/02/2024 is in February."),
+    "sheet": ("NAME", "Of a workbook."),
+    "missing_values": ("TEXT", "A cell that counts as missing. Repeatable."),
+    "types": ("NAME:TYPE", "A column's type: number, category or date. Repeatable."),
+}
+
+
+def with_flags(flags: Flags) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Puts these in the place of a command's `**options`. Each then holds a list of texts, or None."""
+
+    def parameter(name: str, form: str, text: str) -> inspect.Parameter:
+        option = typer.Option(f"--{name.replace('_', '-')}", metavar=form, help=text)
+        annotation = Annotated[list[str] | None, option]
+        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+    def decorate(command: Any) -> Any:
+        *own, _ = inspect.signature(command).parameters.values()
+        parameters = [*own, *(parameter(name, *flag) for name, flag in flags.items())]
+        command.__signature__ = inspect.Signature(parameters)
+        command.__annotations__ = {one.name: one.annotation for one in parameters}
+        return command
+
+    return decorate

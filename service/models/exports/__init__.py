@@ -1,0 +1,1 @@
+"""A whole model, its preprocessing included, in languages that other programs run."""

@@ -1,0 +1,1 @@
+"""Pictures of a job: its curves, and its data with the fit."""
