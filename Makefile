@@ -32,5 +32,12 @@ lock:
 	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
 		pyproject.toml -o requirements.lock
 
-bench: install
-	$(BIN)/python -m bench $(ARGS)
+# The peers live apart from the product's dependencies. H2O needs java, and the load tests need wrk.
+bench: .peers/installed
+	.peers/main/bin/python -m bench $(ARGS)
+
+.peers/installed: requirements.lock bench/peers.txt bench/mlserver.txt
+	$(PYTHON) -m venv .peers/main .peers/mlserver
+	.peers/main/bin/python -m pip install --quiet -r requirements.lock -r bench/peers.txt -e .
+	.peers/mlserver/bin/python -m pip install --quiet -r bench/mlserver.txt
+	touch $@

@@ -1,6 +1,5 @@
 """Schemathesis over the whole OpenAPI document: no 5xx, and no reply that breaks its schema."""
 
-import json
 import subprocess
 import sys
 import tempfile
@@ -16,11 +15,8 @@ def _configuration(server):
     """Real ids in most paths, so that requests get past the 404."""
     job = server.api.train(customers(), target="y")
     ids = {"datasets": job["dataset_id"], "jobs": job["id"], "models": job["model"]["id"]}
-    blocks = [
-        f'[[operations]]\ninclude-path-regex = "^/v1/{kind}/"\nexclude-method = "DELETE"\nparameters = {{ id = {json.dumps(id)} }}\n'
-        for kind, id in ids.items()
-    ]
-    return "\n".join(blocks)
+    block = '[[operations]]\ninclude-path-regex = "^/v1/{}/"\nexclude-method = "DELETE"\nparameters = {{ id = "{}" }}\n'
+    return "\n".join(block.format(kind, id) for kind, id in ids.items())
 
 
 def fuzz(server, examples, seed):

@@ -1,0 +1,33 @@
+"""Tables to time on."""
+
+import numpy as np
+
+from bench.report import SEED
+from tests.tables import columns_csv, draw_target
+
+
+def table(rows, columns, family="logistic", kind="independent", classes=2):
+    """`kind` is independent, correlated, unequal scales, rare class, or sorted."""
+    rng = np.random.default_rng([SEED, rows, columns])
+    X = rng.standard_normal((rows, columns))
+    if kind != "independent":
+        X = X @ np.linalg.cholesky(0.8 ** abs(np.subtract.outer(range(columns), range(columns)))).T
+    scores = X @ rng.standard_normal((columns, classes))
+    scores *= 2 / scores.std(axis=0)
+    if classes > 2:
+        return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1).astype(float)
+    y = draw_target(rng, family, scores[:, 0] - 6.5 * (kind == "rare class"))
+    if kind == "unequal scales":
+        X = X * 10 ** rng.uniform(-2, 3, columns) + rng.normal(0, 10, columns)
+    return (X[y.argsort()], np.sort(y)) if kind == "sorted" else (X, y)
+
+
+def with_category(rows, levels):
+    rng = np.random.default_rng([SEED, levels])
+    X, level = rng.standard_normal((rows, 10)), rng.integers(0, levels, rows)
+    scores = X @ rng.standard_normal(10) / 3 + rng.normal(0, 0.5, levels)[level]
+    return X, level, draw_target(rng, "logistic", scores)
+
+
+def csv(X, y, **more):
+    return columns_csv({f"x{number}": values.round(5) for number, values in enumerate(X.T)} | more | {"y": y})
