@@ -208,3 +208,10 @@ def test_a_row_of_units_is_named_as_the_cause():
 @pytest.mark.parametrize("text", ["", " \n\n", "a,b\n", "a,b", ",,\n,,\n", "a,b\n,\n"])
 def test_a_file_without_rows_is_refused(text):
     assert refusal(text).code == "no_rows"
+
+
+@pytest.mark.parametrize("slip", ["OSLO", "Oslo.", "Ｏｓｌｏ"])
+def test_levels_that_look_alike_stay_apart_with_a_notice(slip):
+    text = CLEAN.replace("Bern", slip)
+    assert cells(text)["town"] == ["Köln", "Oslo", slip]
+    assert notice_codes(text) == ["similar_levels"]

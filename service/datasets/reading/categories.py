@@ -1,5 +1,6 @@
 """Any column as a category: sorted levels, with one spelling for each of true, false, yes and no."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,8 +12,9 @@ from service.datasets.reading.arrays import blocks, mapped, room_for_column, to_
 from service.datasets.reading.cells import cell_text, level_counts, recoded, relabelled, text_column
 from service.datasets.reading.dates import date_text
 from service.datasets.reading.markers import is_gap
-from service.datasets.reading.request import TextBudget
+from service.datasets.reading.request import Request, TextBudget
 from service.datasets.table import BOOLEAN_LEVELS, Column
+from service.errors import quoted
 
 _MANY_LEVELS = 10_000
 
@@ -40,6 +42,20 @@ def as_category(column: Column) -> Column:
     order = _sorted_order(column.levels)
     levels = tuple(str(column.levels[place]) for place in order)
     return Column(column.name, "category", recoded(column.values, order.argsort()), levels, column.unnamed)
+
+
+def tell_of_similar_levels(column: Column, request: Request) -> None:
+    """Oslo and OSLO may be a slip, or may differ as mW and MW do, so they stay apart."""
+    first: dict[str, str] = {}
+    for level in column.levels[:_MANY_LEVELS]:
+        other = first.setdefault(unicodedata.normalize("NFKC", level).casefold().removesuffix("."), level)
+        if other != level:
+            message = (
+                f"Column {quoted(column.name)} has both {quoted(other)} and {quoted(level)}, "
+                "which count as different levels. If they mean the same, spell them alike."
+            )
+            request.notify("similar_levels", message, column.name)
+            return
 
 
 def _sorted_order(levels: Sequence[str]) -> NDArray[np.intp]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.datasets.reading.arrays import mapped
-from service.datasets.reading.categories import as_category, as_text
+from service.datasets.reading.categories import as_category, as_text, tell_of_similar_levels
 from service.datasets.reading.cells import any_beyond, relabelled, trimmed, words_of
 from service.datasets.reading.dates import date_text
 from service.datasets.reading.guessing import guess, words_among
@@ -47,7 +47,13 @@ class Typist:
             parsed = guess(column, self.request)
         else:
             parsed = Parsed(SPELLINGS[wanted], column.levels) if wanted != "category" else None
-        return (column, parsed) if parsed else (as_category(column), None)
+        return (column, parsed) if parsed else (self._category(column), None)
+
+    def _category(self, column: Column) -> Column:
+        column = as_category(column)
+        if not self.request.expected:  # a model tells of the levels that it has not seen
+            tell_of_similar_levels(column, self.request)
+        return column
 
     def _without_missing_texts(self, column: Column) -> Column:
         if not self.missing_texts:

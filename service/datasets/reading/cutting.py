@@ -11,7 +11,7 @@ from service.datasets.reading.dialect import LONGEST_LINE
 from service.datasets.reading.mending import Shape
 
 PIECE_BYTES = 2**22
-_WIDE = 1024  # columns, beyond which pieces grow, since each column of each piece has a cost
+_WIDE = 2048  # columns, beyond which pieces grow, since each column of each piece has a cost
 _QUOTE, _CR, _LF = b'"\r\n'
 
 
@@ -44,7 +44,8 @@ def _odd_quotes(text: NDArray[np.uint8]) -> NDArray[np.intp]:
     """Where each run of an odd number of quotes starts. An even run changes nothing."""
     quotes = np.flatnonzero(text == _QUOTE)
     firsts = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
-    return quotes.take(firsts[np.diff(firsts, append=len(quotes)) & 1 == 1])
+    odd: NDArray[np.intp] = quotes[firsts[np.diff(firsts, append=len(quotes)) & 1 == 1]]
+    return odd
 
 
 def _is_quoted_after(quotes: NDArray[np.intp], text: NDArray[np.uint8], delimiter: str) -> NDArray[np.bool_]:

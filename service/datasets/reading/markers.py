@@ -20,8 +20,6 @@ _FILLERS = {"", "None", "nil", "missing", "-", "--", "---", "–", "—", ".", "
 
 _FOLDED_MARKERS = frozenset(marker.casefold() for marker in _MARKERS)
 _FOLDED_GAPS = _FOLDED_MARKERS | {filler.casefold() for filler in _FILLERS}
-# For parsers that match exactly. Any other spelling only takes a slower way to the same result.
-USUAL_GAPS = sorted(_MARKERS | _FILLERS | _FOLDED_GAPS)
 
 
 def is_missing_marker(text: str) -> bool:

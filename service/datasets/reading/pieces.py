@@ -82,7 +82,7 @@ class Parser:
             arrow_csv.ConvertOptions(
                 include_columns=[keys[name] for name in names],
                 column_types={keys[name]: pa.float64() if name in numbers else pa.string() for name in names},
-                null_values=self.plain.gaps,
+                null_values=list(self.plain.gaps),
                 decimal_point=self.plain.mark,
                 check_utf8=False,
             ),
@@ -98,7 +98,7 @@ def _ahead(work: Callable[[slice], Any], spans: Iterator[slice]) -> Iterator[tup
         return
     with ThreadPoolExecutor(_THREADS) as pool:
         started = ((span, pool.submit(work, span)) for span in chain(first, spans))
-        waiting = deque(islice(started, _THREADS + 1))
+        waiting = deque(islice(started, _THREADS))
         while waiting:
             span, future = waiting.popleft()
             waiting.extend(islice(started, 1))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from service.datasets.reading.arrays import floats, to_mask
 from service.datasets.reading.cells import MOST_WORDS, Blemished, any_beyond, from_strings, trimmed
 from service.datasets.reading.dates import ISO_MOMENT, iso_days
-from service.datasets.reading.markers import USUAL_GAPS, is_gap
+from service.datasets.reading.markers import is_gap
 from service.datasets.reading.numbers import NEITHER, are_codes, parse_number, unit_of
 from service.datasets.reading.request import Request
 from service.datasets.reading.spelling import DATE, NUMBER, Parsed, Spelling, agreed_way
@@ -37,7 +37,9 @@ class PlainValues:
 
     def __init__(self, samples: Samples, types: dict[str, ColumnType], request: Request, size: int = 0) -> None:
         self._listed = {text for text in map(trimmed, request.missing_values) if parse_number(text) is NEITHER}
-        self._fixed, self.gaps = types, [*USUAL_GAPS, *self._listed]
+        self._fixed = types
+        # Arrow builds a table of these for every column, so it gets few. Any other takes a slower way.
+        self.gaps = {"", "NA", "NaN", "nan", "NULL", "null", "?", *self._listed}
         numbers = self._matching(_PLAIN, "number", samples)
         shown = {_shown_mark(cells) for name, cells in numbers.items() if request.needs(name)}
         request.found["decimal"] = agreed_way(list(shown))
@@ -62,7 +64,8 @@ class PlainValues:
         for name, cells in samples.items():
             others, checked = tee(filterfalse(form.fullmatch, cells))
             if self._fixed.get(name, kind) == kind and all(map(self._is_gap, checked)):
-                found[name] = list(filterfalse(set(others).__contains__, cells))
+                self.gaps |= (gaps := set(others))
+                found[name] = list(filterfalse(gaps.__contains__, cells))
         return {name: cells for name, cells in found.items() if cells}
 
     def _is_gap(self, text: str) -> bool:
