@@ -14,7 +14,7 @@ from service.settings import Settings
 _DESCRIPTION = """Trains linear models by gradient descent.
 
 Start with `POST /v1/train`, which takes a table and answers with the job and its model. Then
-`POST /v1/models/{id}/predict`. Every error is an RFC 9457 problem with a stable `code`. [The web page](/) uses this API.
+`POST /v1/models/{id}/predict`. Every error is an RFC 9457 problem with a stable `code`.
 """
 _TAGS = {
     "datasets": "Stored tables.",

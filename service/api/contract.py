@@ -153,7 +153,7 @@ def _schemas(of_replies: dict[str, Any]) -> dict[str, Any]:
         del schemas[unused]
     for name, schema in schemas.items():
         for field in schema.get("properties", {}).values():
-            field.pop("title", None)  # it only repeats the name, and generators would name types after it
+            _simplify_for_generators(field)
             if name in ("JobRequest", "TrainBody", "TrainForm"):
                 _tell_default_in_words(field)
     for name, example in _EXAMPLES.items():
@@ -162,6 +162,13 @@ def _schemas(of_replies: dict[str, Any]) -> dict[str, Any]:
         for field, example in examples.items():
             schemas[name]["properties"][field]["examples"] = [example]
     return dict(sorted(schemas.items()))
+
+
+def _simplify_for_generators(field: dict[str, Any]) -> None:
+    field.pop("title", None)  # it only repeats the name, and they would name types after it
+    for choice in field.get("anyOf", ()):
+        if "const" in choice:  # openapi-python-client would refuse every other choice
+            choice["enum"] = [choice.pop("const")]
 
 
 def _tell_default_in_words(field: dict[str, Any]) -> None:

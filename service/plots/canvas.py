@@ -20,7 +20,6 @@ _FONT = "DejaVu Sans"  # comes with matplotlib
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")  # XML forbids most of these
 _STYLE = {
     "axes.edgecolor": "#cbd5e1",
-    "axes.formatter.useoffset": False,
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
@@ -53,10 +52,10 @@ def render(paint: Callable[[Figure], None], image_format: str, texts: Iterable[o
     return image.getvalue()
 
 
-def shown(label: object, longest: int = 60) -> str:
+def shown(label: object, longest: int = 48) -> str:
     text = str(label).lower() if isinstance(label, bool) else str(label)
-    text = _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], text[: longest + 1])
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    text = _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], text)
+    return text if len(text) <= longest else f"{text[: longest - 8]}…{text[-7:]}"  # names often differ at the end
 
 
 def say(axes: Axes, message: str) -> None:

@@ -17,6 +17,7 @@ from service.plots.scene import Scene
 
 MOST_LEVELS = 12
 GRID = 160
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 to 9999
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Dimension:
         if self.level_names:
             return np.linspace(-0.499, len(self.level_names) - 0.501, GRID)
         low, high = self.positions.min(), self.positions.max()
-        margin = max(0.05 * (high - low), 1e-9 * abs(high)) if high > low else max(0.5, 0.05 * abs(high))
+        margin = max(0.05 * (high - low), 1e-14 * abs(high)) if high > low else max(0.5, 0.05 * abs(high))
         return np.linspace(low - margin, high + margin, GRID)
 
     def label(self, axis: Axis) -> None:
@@ -43,7 +44,9 @@ class Dimension:
             label_ticks(axis, names)
         elif self.feature.type == "date":
             axis.set_major_locator(MaxNLocator(4 if np.ptp(self.positions) > 4 else 2, integer=True))
-            axis.set_major_formatter(FuncFormatter(lambda days, _: date_text(days)))
+            axis.set_major_formatter(
+                FuncFormatter(lambda days, _: date_text(days) if _FIRST_DAY <= days <= _LAST_DAY else "")
+            )
 
 
 def label_ticks(axis: Axis, labels: Sequence[object]) -> None:

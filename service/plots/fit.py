@@ -85,12 +85,12 @@ def _boundary(axes: Axes, scene: Scene, x: Dimension, y: Dimension) -> None:
 
 
 def _points_by_class(axes: Axes, scene: Scene, x: Floats, y: Floats) -> None:
-    targets, labels = scene.rows.targets[:POINTS], [shown(label, 24) for label in scene.encoding.classes or ()]
+    targets, labels = scene.rows.targets[:POINTS], [shown(label, 20) for label in scene.encoding.classes or ()]
     dots = [
         axes.scatter(x[targets == place], y[targets == place], color=COLOURS[place], marker=_MARKERS[place], **DOTS)
         for place in range(len(labels))
     ]
-    columns = max(1, min(len(labels), 54 // (6 + max(map(len, labels)))))
+    columns = min(len(labels), 54 // (6 + max(map(len, labels))))
     legend = {"loc": "outside lower center", "ncols": columns, "markerscale": 1.5, "handletextpad": 0.1}
     axes.figure.legend(dots, labels, title=shown(scene.encoding.target), **legend)  # type: ignore[call-overload]
 

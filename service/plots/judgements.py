@@ -42,7 +42,7 @@ def _predicted_against_actual(axes: Axes, actual: Floats, predicted: Floats, tar
     ends = [actual.min(), actual.max()]
     axes.scatter(actual, predicted, color=COLOURS[0], **DOTS)
     axes.plot(ends, ends, color="black", linewidth=1.2)
-    axes.set(xlabel=f"actual {shown(target, 50)}", ylabel=f"predicted {shown(target, 36)}")
+    axes.set(xlabel=f"actual {shown(target)}", ylabel=f"predicted {shown(target, 36)}")
 
 
 def _roc(axes: Axes, is_positive: Any, scores: Floats, label: str) -> None:
@@ -62,7 +62,7 @@ def _confusion(axes: Axes, counts: Any, scene: Scene) -> None:
     places = np.arange(len(classes))
     axes.pcolormesh(places, places, counts, cmap="Blues", vmin=0, rasterized=len(classes) > NAMED_CLASSES)
     axes.invert_yaxis()
-    axes.set(xlabel=f"predicted {shown(target, 50)}", ylabel=f"actual {shown(target, 36)}")
+    axes.set(xlabel=f"predicted {shown(target)}", ylabel=f"actual {shown(target, 36)}")
     if len(classes) <= NAMED_CLASSES:
         label_ticks(axes.xaxis, classes)
         label_ticks(axes.yaxis, classes)

@@ -52,6 +52,7 @@ def _curve(axes: Axes, curves: dict[str, Floats], metric: str, label: str) -> No
             values = np.where(abs(curves[name]) < LARGEST, curves[name], np.nan)
             axes.plot(curves["epoch"], values, color=colour, linestyle=line, marker=marker, markersize=3, label=rows)
     axes.set_ylabel(label)
+    axes.ticklabel_format(axis="y", useOffset=False)
     axes.grid(color="#eef2f6")
 
 

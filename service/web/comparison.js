@@ -7,6 +7,8 @@ const MOST_WEIGHTS = 50;
 
 export const shortId = (job) => job.id.slice(-6);
 
+const asText = (value) => (typeof value === "object" ? JSON.stringify(value) : String(value));
+
 /** A row for each name that any job has a value for. */
 function rowsOf(jobs, valuesOf, write) {
   const values = jobs.map((job) => new Map(Object.entries(valuesOf(job) ?? {})));
@@ -15,7 +17,6 @@ function rowsOf(jobs, valuesOf, write) {
 }
 
 export async function comparison(jobs) {
-  const asText = (value) => (typeof value === "number" ? figure(value) : typeof value === "string" ? value : JSON.stringify(value));
   const options = rowsOf(jobs, (job) => job.hyperparameters, asText).filter(([, ...own]) => new Set(own).size > 1);
   const epochs = ["epochs run", ...jobs.map((job) => count(job.progress.epochs_run))];
   const metrics = rowsOf(jobs, (job) => job.model?.metrics ?? { loss: job.progress.loss }, figure);

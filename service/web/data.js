@@ -7,8 +7,8 @@ import { EXAMPLE_OPTIONS, exampleFile } from "./example.js";
 function values(column) {
   const bound = (value) => (typeof value === "number" ? figure(value) : value);
   const range = column.min == null ? null : `${bound(column.min)} to ${bound(column.max)}`;
-  const parts = [column.levels ? `${count(column.levels)} levels` : range, column.missing && `${count(column.missing)} empty`];
-  return parts.filter(Boolean).join(", ");
+  const empty = column.missing && `${count(column.missing)} empty`;
+  return [column.levels ? `${count(column.levels)} levels` : range, empty].filter(Boolean).join(", ");
 }
 
 function showColumns(dataset) {

@@ -2,11 +2,11 @@
 
 import { get, isUnfinished, post } from "./api.js";
 import { comparison, shortId } from "./comparison.js";
-import { $, attempt, badge, button, figure, make, showProblem, table } from "./dom.js";
+import { $, badge, button, figure, make, showProblem, table } from "./dom.js";
 import { titleOf } from "./job.js";
 
 const PAGE = 10;
-const cursors = []; // the last job of each page before this one
+let cursors = []; // the last job of each page before this one
 const compared = new Map();
 let timer;
 
@@ -27,27 +27,36 @@ function rowOf(job) {
   const when = new Date(job.created_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   const about = make("div", { className: "quiet" }, `${name} · ${job.hyperparameters.method} · ${when}`);
   const cancel = () => post(`/v1/jobs/${job.id}/cancel`).finally(refreshHistory);
-  const stop = isUnfinished(job) ? [" ", button("Cancel", cancel, { id: `cancel-${job.id}`, ariaLabel: `Cancel ${name}` })] : [];
-  return [box, make("div", {}, link, about), figure(job.progress.loss), make("div", {}, badge(job.status), ...stop)];
+  const stop = button("Cancel", cancel, { id: `cancel-${job.id}`, ariaLabel: `Cancel ${name}` });
+  stop.hidden = !isUnfinished(job);
+  return [box, make("div", {}, link, about), figure(job.progress.loss), make("div", {}, badge(job.status), " ", stop)];
 }
 
-function show({ items, has_more }) {
+function turnTo(others) {
+  cursors = others;
+  refreshHistory();
+}
+
+function show({ items, has_more }, before) {
+  for (const job of items) if (compared.has(job.id)) compared.set(job.id, job);
   const focused = document.activeElement.id;
   const none = make("p", { className: "quiet" }, "None yet.");
   $("jobs").replaceChildren(items.length ? table("Jobs", ["Compare", "Job", "Loss", "Status"], items.map(rowOf)) : none);
   if (focused) $(focused)?.focus({ preventScroll: true });
-  $("paging").hidden = !cursors.length && !has_more;
-  $("newer").hidden = !cursors.length;
+  $("paging").hidden = !before.length && !has_more;
+  $("newer").hidden = !before.length;
   $("older").hidden = !has_more;
-  $("newer").onclick = () => attempt($("newer"), () => refreshHistory(cursors.pop()));
-  $("older").onclick = () => attempt($("older"), () => refreshHistory(cursors.push(items.at(-1).id)));
+  $("newer").onclick = () => turnTo(before.slice(0, -1));
+  $("older").onclick = () => turnTo([...before, items.at(-1).id]);
 }
 
 export async function refreshHistory() {
+  const before = cursors;
   let changing;
   try {
-    const page = await get(`/v1/jobs?limit=${PAGE}${cursors.length ? `&after=${cursors.at(-1)}` : ""}`);
-    show(page);
+    const page = await get(`/v1/jobs?limit=${PAGE}${before.length ? `&after=${before.at(-1)}` : ""}`);
+    if (before !== cursors) return; // the page was turned meanwhile
+    show(page, before);
     showProblem($("jobs"), "");
     changing = page.items.some(isUnfinished);
   } catch (error) {

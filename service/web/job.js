@@ -16,7 +16,8 @@ function figuresOf(job) {
   const metrics = Object.entries(model?.metrics ?? { loss: progress.loss });
   const fits = progress.fits ? [["fits", `${progress.fits_done} of ${progress.fits}`]] : [];
   const stop = job.stop_reason ? [["stop_reason", job.stop_reason.replace("_", " ")]] : [];
-  return [...metrics.map(([name, value]) => [name, figure(value)]), ...fits, ["epochs", count(progress.epochs_run)], ...stop];
+  const epochs = ["epochs", count(progress.epochs_run)];
+  return [...metrics.map(([name, value]) => [name, figure(value)]), ...fits, epochs, ...stop];
 }
 
 function show(job) {
@@ -83,7 +84,9 @@ async function look(own, seconds) {
 
 export async function watchJob(id, onEnd) {
   const own = (watch = { id });
-  for (const part of ["job-title", "job-status", "figures", "loss-plot", "fit-plot", "job-notices"]) $(part).replaceChildren();
+  for (const part of ["job-title", "job-status", "figures", "loss-plot", "fit-plot", "job-notices"]) {
+    $(part).replaceChildren();
+  }
   for (const part of ["welcome", "cancel", "replaying", "model"]) $(part).hidden = true;
   $("job").hidden = !id;
   $("welcome").hidden = Boolean(id);

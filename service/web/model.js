@@ -55,7 +55,8 @@ async function predict(model) {
   $("prediction").replaceChildren();
   const { predictions: [prediction], probabilities, classes, notices } = await post(path, rows);
   const chance = probabilities ? ` (${(100 * Math.max(...probabilities[0])).toFixed(1)}% likely)` : "";
-  $("prediction").replaceChildren(`${model.target}: `, make("b", {}, classes ? String(prediction) : figure(prediction)), chance);
+  const answer = make("b", {}, classes ? String(prediction) : figure(prediction));
+  $("prediction").replaceChildren(`${model.target}: `, answer, chance);
   showNotices($("prediction-notices"), notices);
   $("predict-command").replaceChildren(predictCommand(path, rows));
 }

@@ -14,11 +14,14 @@ from service.models.exports.terms import Term, any_case_codes, bias_of, number_c
 from service.models.registry import Scorer
 
 TERMS_A_BRACKET = 50  # SQLite refuses an expression that is 1,000 additions deep
+MOST_TERMS = 100_000
 
 
 def as_sql(scorer: Scorer, probability_of: str | None = None) -> str:
     terms = terms_of(scorer)
     cells.check_names([term.feature.name for term in terms])
+    if (count := len(terms) * len(bias_of(scorer))) > MOST_TERMS:
+        raise cells.cannot_export(f"its columns times its classes are {count:,}, and the limit is {MOST_TERMS:,}")
     scores = [
         _sum([f"CAST({bias} AS DOUBLE PRECISION)", *(_term(term, output) for term in terms)])
         for output, bias in enumerate(bias_of(scorer).tolist())
