@@ -31,7 +31,10 @@ def _block_grams(
     block: Block, loss: Loss, weights: Floats, dense: Dense, joint: bool, vectors: Floats | None
 ) -> Floats:
     """Softmax's curvature is a sum over pairs of classes, each weighted by the product of their chances."""
-    lines = row_curvatures(block, dense.scaling, loss, weights)
+    if loss.code == losses.LINEAR:
+        lines = np.ones((1, len(block.targets)))
+    else:
+        lines = row_curvatures(block, dense.scaling, loss, weights)
     if len(lines) == 1:
         variants = iter(lines)
     elif joint:
@@ -87,25 +90,26 @@ class Curvature:
 
     @cached_property
     def sample(self) -> Objective | None:
-        """The objective on far fewer rows, where those stand for all."""
+        """The objective on far fewer rows, where those stand for all in the dense slots."""
         objective, design = self.objective, self.objective.design
-        if design.rows < 8_000 or not self.all_dense or (size := self._sample_size()) > design.rows / 4:
+        if design.rows < 12_000 or not self.dense or (needed := self._rows_needed(self.dense)) > design.rows / 4:
             return None
-        rows = design.sample(int(size))
+        wanted = max(30 * self.side * design.outputs, min(design.rows / 16, SAMPLE_CELLS / (1 + design.columns)))
+        rows = design.sample(int(max(needed, min(wanted, design.rows / 4))))
         sample = replace(objective, design=rows, moments=measure(rows))
-        ratios = sample.mean_squares[objective.live] / objective.mean_squares[objective.live]
+        ratios = sample.mean_squares[self.dense.slots] / objective.mean_squares[self.dense.slots]
         return sample if ((ratios > 1 / 2) & (ratios < 2)).all() else None
 
-    def _sample_size(self) -> float:
+    def _rows_needed(self, dense: Dense) -> float:
         design, moments = self.objective.design, self.objective.moments
-        size: float = max(2_000, 10 * self.side * design.outputs)
-        for slots in design.layout.categories:
-            size = max(size, 30 / max(moments.shares[slots].min(), 1e-12))
+        size: float = max(2_000, 7 * self.side * design.outputs)
+        for category in dense.categories:
+            size = max(size, 30 / max(moments.shares[design.layout.categories[category]].min(), 1e-12))
         if design.classes:
-            size = max(size, 4 * self.side / max(self.objective.class_shares.min(), 1e-12))
+            size = max(size, 3 * self.side / max(self.objective.class_shares.min(), 1e-12))
         if (row_weights := design.row_weights) is not None:  # uneven weights count for fewer rows
             size *= design.rows * float(np.square(row_weights / design.total_weight).sum())
-        return max(size, min(design.rows / 16, SAMPLE_CELLS / (1 + design.columns)))
+        return size
 
     @cached_property
     def basis(self) -> Basis:
@@ -119,7 +123,7 @@ class Curvature:
         rows = self.sample.design.rows if effort == FROM_SAMPLE and self.sample else design.rows
         outputs, numbers = design.outputs, design.layout.bias if self.dense else 0
         matrices = max(1, outputs * (outputs - 1) // 2) if self.joint else outputs
-        a_row = numbers**2 + 25 * (design.columns + ROW_OVERHEAD) * (1 + design.columns - numbers) ** bool(self.dense)
+        a_row = numbers**2 + 25 * (numbers + ROW_OVERHEAD) * (1 + design.columns - design.layout.bias)
         factoring = (outputs * self.side) ** 3 if self.joint else outputs * self.side**3
         a_pass = 25 * design.rows * (design.columns + ROW_OVERHEAD) * (1 + outputs) / 2
         return float((matrices * rows * a_row + factoring) / max(a_pass, 5e6))

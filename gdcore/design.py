@@ -106,12 +106,14 @@ class Design:
         self.outputs = classes if classes > 2 else 1
         self.rows = len(whole.numbers)
         self.columns = len(layout.levels)
+        # A table of middling size is cut in four, so that it too can use several cores.
+        full = block_rows(self.columns)
+        self.block_size = min(full, -(-self.rows // 4)) if self.rows * self.outputs > full // 2 else full
         self.total_weight = float(whole.row_weights.sum()) if len(whole.row_weights) else float(self.rows)
 
     @cached_property
     def blocks(self) -> list[Block]:
-        size = block_rows(self.columns)
-        return [self.whole] if self.rows <= size else cut(self.whole, size)
+        return [self.whole] if self.rows <= self.block_size else cut(self.whole, self.block_size)
 
     @property
     def row_weights(self) -> Floats | None:

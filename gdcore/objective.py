@@ -6,27 +6,24 @@ from functools import cached_property
 
 import numpy as np
 
-from gdcore.design import BLOCK_CELLS, ROW_OVERHEAD, Design
+from gdcore.design import Design
 from gdcore.families import Family
 from gdcore.kernels.passes import fill_scores, sum_losses
-from gdcore.kernels.types import Block, Floats, Loss, Scaling, Tile, new_tile
+from gdcore.kernels.types import Block, Floats, Loss, Scaling, tile_space
 from gdcore.moments import Moments, mean_squares
 from gdcore.state import Point
 
-_IN_TURN = np.arange(BLOCK_CELLS // ROW_OVERHEAD, dtype=np.uint32)
 _NOT_WANTED = np.empty((0, 0))
 
 
-def tile_for(block: Block, outputs: int, at_least: int = 16) -> Tile:
-    """For as many rows as fill the first cache."""
-    return new_tile(outputs, max(at_least, min(256, 2048 // (block.numbers.shape[1] + 1) // 8 * 8)))
+def tile_for(block: Block, outputs: int, at_least: int = 4) -> Floats:
+    """Space for as many rows as half fill the first cache."""
+    return tile_space(outputs, max(at_least, min(256, 2048 // (block.numbers.shape[1] + 1) // 4 * 4)))
 
 
 def _block_sums(block: Block, scaling: Scaling, loss: Loss, weights: Floats, with_gradient: bool) -> Floats:
     sums = np.zeros(3 + weights.size * with_gradient)
-    gradient = sums[3:].reshape(weights.shape) if with_gradient else _NOT_WANTED
-    order, tile = _IN_TURN[: len(block.targets)], tile_for(block, len(weights))
-    sums[:3] = sum_losses(block, scaling, loss, weights, order, tile, gradient, _NOT_WANTED)
+    sum_losses(block, scaling, loss, weights, tile_for(block, len(weights)), sums, _NOT_WANTED)
     return sums
 
 
@@ -37,8 +34,7 @@ def sum_loss(design: Design, scaling: Scaling, loss: Loss, weights: Floats, with
 
 def row_curvatures(block: Block, scaling: Scaling, loss: Loss, weights: Floats) -> Floats:
     curvatures = np.empty((len(weights), len(block.targets)))
-    order, tile = _IN_TURN[: len(block.targets)], tile_for(block, len(weights))
-    sum_losses(block, scaling, loss, weights, order, tile, _NOT_WANTED, curvatures)
+    sum_losses(block, scaling, loss, weights, tile_for(block, len(weights)), np.zeros(3), curvatures)
     return curvatures
 
 
@@ -68,10 +64,6 @@ class Objective:
     @cached_property
     def mean_squares(self) -> Floats:
         return mean_squares(self.design.layout, self.moments, self.scaling)
-
-    @cached_property
-    def root_mean_squares(self) -> Floats:
-        return np.sqrt(self.mean_squares)
 
     @cached_property
     def reach(self) -> Floats:

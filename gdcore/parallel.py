@@ -1,12 +1,15 @@
 """Work on blocks in threads, with a way for the caller to interrupt it."""
 
+import math
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from itertools import islice, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +17,8 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+TASK_ITEMS = 7  # at most. Each task costs two switches between threads.
 
 _listeners: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("listeners", default=())
 
@@ -50,18 +55,25 @@ if hasattr(os, "register_at_fork"):
 
 def in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Results in the order of `items`, so that their sum has the same bits at any number of threads."""
-    if len(items) == 1:
+    if len(items) > 1:
+        return _from_threads(function, items)
+    pulse()
+    return map(function, items)
+
+
+def _from_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Few tasks are queued at a time, so that jobs take turns and results do not pile up."""
+    threads = thread_count()
+    count = min(len(items), threads * math.ceil(len(items) / (threads * TASK_ITEMS)))
+    bounds = pairwise(len(items) * task // count for task in range(count + 1))
+    tasks = (pool().submit(list, map(function, items[start:stop])) for start, stop in bounds)
+    pending = deque(islice(tasks, 2 * threads))
+    while pending:
+        while not wait([pending[0]], timeout=0.1).done:
+            pulse()
+        pending.extend(islice(tasks, 1))
         pulse()
-        yield function(items[0])
-        return
-    # Few are queued at a time, so that jobs take turns and results do not pile up.
-    ahead = 2 * thread_count()
-    pending = [pool().submit(function, item) for item in items[:ahead]]
-    for position in range(len(items)):
-        result = pending.pop(0).result()
-        pending += [pool().submit(function, item) for item in items[position + ahead : position + ahead + 1]]
-        pulse()
-        yield result
+        yield from pending.popleft().result()
 
 
 class _SerialBlas:

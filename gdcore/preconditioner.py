@@ -18,14 +18,12 @@ NEARLY_SINGULAR = 1e-10  # the reciprocal of a condition number
 def _factored(matrix: Floats) -> tuple[Floats, Floats, bool]:
     """A Cholesky factor at a unit diagonal, damped if it must be, those units, and whether it is sound."""
     heights = matrix.diagonal()
-    units = 1 / np.sqrt(np.maximum(heights, 1e-30 * heights.max(initial=1e-200)))
+    units = np.maximum(heights, 1e-30 * heights.max() + 1e-200) ** -0.5
     unit_matrix = matrix * units * units[:, None]
     for damping in (0.0, 1e-12, 1e-8, 1e-4, 1.0):
-        try:
-            upper = np.linalg.cholesky(unit_matrix + damping * np.eye(len(units)) if damping else unit_matrix).T
-        except np.linalg.LinAlgError:
-            continue
-        return upper, units, not damping and lapack.dpocon(upper, 1.0)[0] > NEARLY_SINGULAR
+        upper, failed = lapack.dpotrf((unit_matrix + damping * np.eye(len(units)) if damping else unit_matrix).T)
+        if not failed:
+            return upper, units, not damping and lapack.dpocon(upper, 1.0)[0] > NEARLY_SINGULAR
     return np.eye(len(units)), units, False
 
 
@@ -69,12 +67,11 @@ class Preconditioner:
     def solve(self, gradient: Floats) -> Floats:
         """The inverse of the curvature, times `gradient`."""
         out = np.zeros(gradient.shape) if self.diagonal is None else self._solve_diagonal(gradient, self.diagonal)
-        if self.factors:
-            dense = gradient[:, self.slots] if self.vectors is None else gradient[:, self.slots] @ self.vectors
-            parts = zip(self.factors, dense.reshape(len(self.factors), -1), strict=True)
-            solved = np.array([units * lapack.dpotrs(upper, units * part)[0] for (upper, units, _), part in parts])
-            solved = solved.reshape(dense.shape)
-            out[:, self.slots] += solved if self.vectors is None else solved @ self.vectors.T
+        dense = gradient.take(self.slots, axis=1)
+        dense = dense if self.vectors is None else dense @ self.vectors
+        for (upper, units, _), part in zip(self.factors, dense.reshape(len(self.matrices), -1), strict=False):
+            np.multiply(units, lapack.dpotrs(upper, units * part)[0], out=part)
+        out[:, self.slots] += dense if self.vectors is None else dense @ self.vectors.T
         return out
 
     def _solve_diagonal(self, gradient: Floats, diagonal: Floats) -> Floats:

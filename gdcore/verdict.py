@@ -70,14 +70,16 @@ def judge_descent(objective: Objective, state: State) -> None:
     if state.warm:  # it is meant to stay near the old weights
         return
     deadline = time.monotonic() + 0.3 if state.stop_reason == "time_limit" else math.inf
-    solver = Solver(objective, tolerance=1e-4)
+    solver = Solver(objective, tolerance=WELL_SHORT / 10)
     approach = solver.run(state.last.weights, steps=40, until=lambda: time.monotonic() > deadline)
     if approach.outcome == "separable":
         state.notices.append(ridge.separable_notice(objective, approach, WITHOUT_RIDGE))
     reached = objective.at(approach.point.weights, with_gradient=False) if approach.smoothing else approach.point
-    optimum = 0.0 if approach.outcome == "separable" and not reached.errors else reached.value
+    optimum = (
+        0.0 if approach.outcome == "separable" and not reached.errors else max(reached.value - approach.decrement, 0.0)
+    )
     if state.stop_reason == "tolerance" and not state.options.tolerance and state.last.value <= optimum * (1 + 1e-6):
-        state.stop_reason = "converged" if approach.decrement <= 1e-6 * optimum else "tolerance"
+        state.stop_reason = "converged"
     _note_gap(objective, state, optimum)
     _note_features(objective, state, solver.redundancy)
 

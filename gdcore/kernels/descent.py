@@ -7,15 +7,17 @@ from gdcore.kernels.losses import assess, slope
 from gdcore.kernels.optimizers import Update, apply_update
 from gdcore.kernels.products import (
     AHEAD,
+    WIDE,
     add_row,
     add_rows,
+    fetch_cells,
     fetch_row,
     row_score,
     row_weight,
     score_rows,
     weigh_slopes,
 )
-from gdcore.kernels.types import Block, Floats, Loss, Order, Scaling, Tile
+from gdcore.kernels.types import Block, Floats, Loss, Order, Scaling, Tile, tile_in
 
 
 class Walk(NamedTuple):
@@ -57,8 +59,9 @@ def descend_by_batch(
     weights: Floats,
     memory: Floats,
     gradient: Floats,
-    tile: Tile,
+    space: Floats,
 ) -> None:
+    tile = tile_in(space)
     order, most = walk.order, len(tile.targets)
     direct = walk.direct and walk.batch_size <= most
     for batch, start in enumerate(range(0, len(order), walk.batch_size)):
@@ -86,9 +89,12 @@ def descend_by_row(
     order, w = walk.order, weights[0]
     factor = (-update.rate if walk.direct else 1.0) / walk.mean_row_weight
     out = w if walk.direct else gradient[0]
+    half = block.numbers.shape[1] // WIDE * WIDE // 2  # a wide row, asked for at once, would stall the step
     for i, row in enumerate(order):
-        fetch_row(block, order[min(i + AHEAD, len(order) - 1)])
+        coming = order[min(i + AHEAD, len(order) - 1)]
+        fetch_row(block, coming, half)
         z = row_score(block, scaling, w, row)
+        fetch_cells(block, coming, 0, half)
         add_row(block, scaling, row, factor * row_weight(block, row) * slope(loss, z, block.targets[row]), out)
         if not walk.direct:
             apply_update(update, walk.steps_before + i + 1, weights, gradient, memory)

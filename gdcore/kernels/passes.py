@@ -3,15 +3,15 @@
 from gdcore.kernels.compiler import inlined, kernel, prefetch
 from gdcore.kernels.losses import assess
 from gdcore.kernels.products import add_rows, row_score, row_weight, score_rows, weigh_slopes
-from gdcore.kernels.types import Block, Codes, Floats, Loss, Order, Scaling, Tile
+from gdcore.kernels.types import Block, Codes, Floats, Loss, Scaling, tile_in
 
 
 @inlined
-def _weighted_sum(block: Block, start: int, rows: int, values: Floats) -> float:
-    total, row_weights = 0.0, block.row_weights[start:]
+def _weighted_sum(block: Block, rows: int, values: Floats) -> float:
+    total = 0.0
     if len(block.row_weights):
         for i in range(rows):
-            total += row_weights[i] * values[i]
+            total += block.row_weights[i] * values[i]
     else:
         for i in range(rows):
             total += values[i]
@@ -20,38 +20,32 @@ def _weighted_sum(block: Block, start: int, rows: int, values: Floats) -> float:
 
 @kernel
 def sum_losses(
-    block: Block,
-    scaling: Scaling,
-    loss: Loss,
-    weights: Floats,
-    order: Order,
-    tile: Tile,
-    gradient: Floats,
-    curvatures: Floats,
-) -> tuple[float, float, float]:
-    """The sums of the loss, the smoothed loss and the error. The last two arguments are filled unless empty.
+    block: Block, scaling: Scaling, loss: Loss, weights: Floats, space: Floats, sums: Floats, curvatures: Floats
+) -> None:
+    """Adds the loss, the smoothed loss, the errors and, if `sums` is longer, the gradient.
 
-    A tile's rows are still in the cache when the gradient needs them again.
+    Fills `curvatures` unless it is empty. A tile's rows are still in the cache when the gradient needs them again.
     """
-    exact = smoothed = error = 0.0
-    for start in range(0, len(order), len(tile.targets)):
-        rest = order[start:]
-        rows = min(len(tile.targets), len(rest))
-        score_rows(block, scaling, weights, rest, rows, tile)
+    tile = tile_in(space)
+    for start in range(0, len(block.targets), len(tile.targets)):
+        rest = Block(block.numbers[start:], block.codes[start:], block.targets[start:], block.row_weights[start:])
+        rows = min(len(tile.targets), len(rest.targets))
+        score_rows(rest, scaling, weights, None, rows, tile)
         assess(loss, tile, rows)
-        smoothed += _weighted_sum(block, start, rows, tile.losses)
-        error += _weighted_sum(block, start, rows, tile.errors)
-        if len(gradient):
-            if len(block.row_weights):
-                weigh_slopes(block, rest, rows, 1.0, tile)
-            add_rows(block, scaling, rest, rows, tile, gradient)
+        total = _weighted_sum(rest, rows, tile.losses)
+        sums[1] += total
+        sums[2] += _weighted_sum(rest, rows, tile.errors)
+        if len(sums) > 3:
+            if len(rest.row_weights):
+                weigh_slopes(rest, None, rows, 1.0, tile)
+            add_rows(rest, scaling, None, rows, tile, sums[3:].reshape(weights.shape))
         for k in range(len(curvatures)):
             for i in range(rows):
                 curvatures[k, start + i] = tile.curvatures[k, i]
         if loss.smoothing:
             assess(Loss(loss.code, loss.constant, 0.0), tile, rows)
-            exact += _weighted_sum(block, start, rows, tile.losses)
-    return exact if loss.smoothing else smoothed, smoothed, error
+            total = _weighted_sum(rest, rows, tile.losses)
+        sums[0] += total
 
 
 @kernel
@@ -60,6 +54,11 @@ def fill_scores(block: Block, scaling: Scaling, weights: Floats, out: Floats) ->
     for row in range(len(out)):
         for k in range(len(weights)):
             out[row, k] = row_score(block, scaling, weights[k], row)
+
+
+@inlined
+def _larger(a: float, b: float) -> float:
+    return a if a > b else b  # noqa: FURB136 (one instruction, where `max` also looks for NaN)
 
 
 @kernel
@@ -76,7 +75,7 @@ def sum_moments(block: Block, shift: Floats, sums: Floats, squares: Floats, reac
             xa, xb, xc, xd = x[a, j] - shift[j], x[b, j] - shift[j], x[c, j] - shift[j], x[d, j] - shift[j]
             sums[j] += wa * xa + wb * xb + wc * xc + wd * xd
             squares[j] += wa * xa * xa + wb * xb * xb + wc * xc * xc + wd * xd * xd
-            reach[j] = max(reach[j], max(max(abs(xa), abs(xb)), max(abs(xc), abs(xd))))
+            reach[j] = _larger(reach[j], _larger(_larger(abs(xa), abs(xb)), _larger(abs(xc), abs(xd))))
 
 
 @kernel

@@ -5,13 +5,19 @@ from gdcore.kernels.types import Block, Floats, Order, Scaling, Tile
 
 CACHE_LINE = 8  # float64s
 AHEAD = 8  # rows
+WIDE = 128  # columns from which the processor follows consecutive rows well by itself
 
 
 @inlined
-def fetch_row(block: Block, row: int) -> None:
-    width = block.numbers.shape[1]
-    for j in range(0, width + CACHE_LINE - 1, CACHE_LINE):
-        prefetch(block.numbers, row * width + j)
+def fetch_cells(block: Block, row: int, start: int, stop: int) -> None:
+    for j in range(start, stop, CACHE_LINE):
+        prefetch(block.numbers, row * block.numbers.shape[1] + j)
+
+
+@inlined
+def fetch_row(block: Block, row: int, start: int) -> None:
+    """From its number at `start` on."""
+    fetch_cells(block, row, start, block.numbers.shape[1] + CACHE_LINE - 1)
     prefetch(block.codes, row * block.codes.shape[1])
     prefetch(block.targets, row)
 
@@ -23,7 +29,7 @@ def row_weight(block: Block, row: int) -> float:
 
 @inlined
 def _level_score(block: Block, scaling: Scaling, w: Floats, row: int) -> float:
-    z = float(w[block.numbers.shape[1]])
+    z = 0.0
     for c in range(block.codes.shape[1]):
         z += w[scaling.first_slots[c] + int(block.codes[row, c])]
     return z
@@ -42,7 +48,7 @@ def row_score(block: Block, scaling: Scaling, w: Floats, row: int) -> float:
     x, z = block.numbers[row], 0.0
     for j in range(len(x)):
         z += (x[j] - scaling.centre[j]) * scaling.scale[j] * w[j]
-    return z + _level_score(block, scaling, w, row)
+    return z + (float(w[len(x)]) + _level_score(block, scaling, w, row))
 
 
 @inlined
@@ -55,17 +61,36 @@ def add_row(block: Block, scaling: Scaling, row: int, amount: float, out: Floats
     _add_to_levels(block, scaling, row, amount, out)
 
 
+@inlined
+def _row(order: Order | None, i: int) -> int:
+    """Without an order, the block's rows as they lie. numba compiles the two cases apart."""
+    return i if order is None else int(order[i])
+
+
+@inlined
+def _fetch_two(block: Block, order: Order | None, first: int) -> None:
+    """Each of the two products asks for half of the next tile, so that memory is never idle."""
+    width = block.numbers.shape[1]
+    if order is None:
+        for j in range(0, 2 * width if width < WIDE else 0, CACHE_LINE):
+            prefetch(block.numbers, first * width + j)
+    else:
+        for i in range(first, min(first + 2, len(order))):
+            fetch_row(block, order[i], 0)
+
+
 @routine
-def score_rows(block: Block, scaling: Scaling, weights: Floats, order: Order, rows: int, tile: Tile) -> None:
+def score_rows(block: Block, scaling: Scaling, weights: Floats, order: Order | None, rows: int, tile: Tile) -> None:
     """Scores the first `rows` of `order`: four at a time, which then share each load of a weight."""
-    x, centre, scale = block.numbers, scaling.centre, scaling.scale
+    x, centre, scale, fours = block.numbers, scaling.centre, scaling.scale, rows // 4
     for k in range(len(weights)):
         w, scores = weights[k], tile.scores[k]
-        for i in range(0, rows - 3, 4):
+        bias = w[x.shape[1]]
+        for four in range(fours):
             if k == 0:
-                for ahead in range(i + AHEAD, min(i + AHEAD + 4, len(order))):
-                    fetch_row(block, order[ahead])
-            a, b, c, d = order[i], order[i + 1], order[i + 2], order[i + 3]
+                _fetch_two(block, order, rows + 2 * four)
+            i = 4 * four
+            a, b, c, d = _row(order, i), _row(order, i + 1), _row(order, i + 2), _row(order, i + 3)
             za = zb = zc = zd = 0.0
             for j in range(x.shape[1]):
                 factor = scale[j] * w[j]
@@ -73,41 +98,42 @@ def score_rows(block: Block, scaling: Scaling, weights: Floats, order: Order, ro
                 zb += (x[b, j] - centre[j]) * factor
                 zc += (x[c, j] - centre[j]) * factor
                 zd += (x[d, j] - centre[j]) * factor
-            scores[i], scores[i + 1], scores[i + 2], scores[i + 3] = za, zb, zc, zd
-        for i in range(rows - rows % 4):
-            scores[i] += _level_score(block, scaling, w, order[i])
-        for i in range(rows - rows % 4, rows):
-            scores[i] = row_score(block, scaling, w, order[i])
+            scores[i], scores[i + 1], scores[i + 2], scores[i + 3] = za + bias, zb + bias, zc + bias, zd + bias
+        for i in range(4 * fours if block.codes.shape[1] else 0):
+            scores[i] += _level_score(block, scaling, w, _row(order, i))
+        for i in range(4 * fours, rows):
+            scores[i] = row_score(block, scaling, w, _row(order, i))
     for i in range(rows):
-        tile.targets[i] = block.targets[order[i]]
+        tile.targets[i] = block.targets[_row(order, i)]
 
 
 @routine
-def add_rows(block: Block, scaling: Scaling, order: Order, rows: int, tile: Tile, out: Floats) -> None:
+def add_rows(block: Block, scaling: Scaling, order: Order | None, rows: int, tile: Tile, out: Floats) -> None:
     """out += Σ slope · x over the first `rows` of `order`."""
-    x, centre, scale = block.numbers, scaling.centre, scaling.scale
+    x, centre, scale, fours = block.numbers, scaling.centre, scaling.scale, rows // 4
     for k in range(len(out)):
-        slopes, total = tile.slopes[k], out[k]
-        for i in range(0, rows - 3, 4):
-            a, b, c, d = order[i], order[i + 1], order[i + 2], order[i + 3]
+        slopes, total, for_bias = tile.slopes[k], out[k], 0.0
+        for four in range(fours):
+            if k == 0:
+                _fetch_two(block, order, rows + 2 * (fours + four))
+            i = 4 * four
+            a, b, c, d = _row(order, i), _row(order, i + 1), _row(order, i + 2), _row(order, i + 3)
             sa, sb, sc, sd = slopes[i], slopes[i + 1], slopes[i + 2], slopes[i + 3]
+            for_bias += (sa + sb) + (sc + sd)
             for j in range(x.shape[1]):
                 m = centre[j]
                 total[j] += scale[j] * (
                     sa * (x[a, j] - m) + sb * (x[b, j] - m) + sc * (x[c, j] - m) + sd * (x[d, j] - m)
                 )
-        for_bias = 0.0
-        for i in range(rows - rows % 4):
-            for_bias += slopes[i]
         total[x.shape[1]] += for_bias * scale[x.shape[1]]
-        for i in range(rows - rows % 4):
-            _add_to_levels(block, scaling, order[i], slopes[i], total)
-        for i in range(rows - rows % 4, rows):
-            add_row(block, scaling, order[i], slopes[i], total)
+        for i in range(4 * fours if block.codes.shape[1] else 0):
+            _add_to_levels(block, scaling, _row(order, i), slopes[i], total)
+        for i in range(4 * fours, rows):
+            add_row(block, scaling, _row(order, i), slopes[i], total)
 
 
 @inlined
-def weigh_slopes(block: Block, order: Order, rows: int, factor: float, tile: Tile) -> None:
+def weigh_slopes(block: Block, order: Order | None, rows: int, factor: float, tile: Tile) -> None:
     for k in range(len(tile.slopes)):
         for i in range(rows):
-            tile.slopes[k, i] *= factor * row_weight(block, order[i])
+            tile.slopes[k, i] *= factor * row_weight(block, _row(order, i))

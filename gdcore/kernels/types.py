@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gdcore.kernels.compiler import inlined
+
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int32]
 Order = NDArray[np.uint32]
@@ -44,6 +46,11 @@ class Tile(NamedTuple):
     errors: Floats  # squared, or 1 for a wrong class
 
 
-def new_tile(outputs: int, rows: int) -> Tile:
-    space = np.empty((3 * outputs + 3, rows))
-    return Tile(space[:outputs], space[outputs : 2 * outputs], space[2 * outputs : -3], *space[-3:])
+def tile_space(outputs: int, rows: int) -> Floats:
+    return np.empty((3 * outputs + 3, rows))
+
+
+@inlined
+def tile_in(space: Floats) -> Tile:
+    k = len(space) // 3 - 1
+    return Tile(space[:k], space[k : 2 * k], space[2 * k : 3 * k], space[3 * k], space[3 * k + 1], space[3 * k + 2])

@@ -35,6 +35,7 @@ class Solver:
         if tolerance is None:
             tolerance = (ROUNDING_LEVEL if complete else 1e-18) if small else LARGE_TOLERANCE / (1 if complete else 50)
         self.tolerance = tolerance
+        self._sizes = np.sqrt(objective.mean_squares) + objective.zeros()
         self._memory = 10 if complete else min(20, max(4, 2**22 // objective.zeros().size))
         self._patience = 2 if complete and objective.family.newton else 10
 
@@ -47,7 +48,8 @@ class Solver:
         if self.objective.family.kinked and not coarse:
             smoothing = self.objective.at(weights, with_gradient=False).loss
         point = self.objective.smoothed(smoothing).at(weights)
-        self.state = Approach(point, anchor=weights, step=weights, smoothing=smoothing)
+        effort = FROM_ALL_ROWS if self.tolerance == ROUNDING_LEVEL else FROM_SAMPLE
+        self.state = Approach(point, anchor=weights, step=weights, effort=effort, smoothing=smoothing)
         self._measure()
         self._plan()
         return bool(coarse or self.state.outcome)
@@ -86,7 +88,8 @@ class Solver:
         return sizes
 
     def _coarse_fit(self) -> Approach | None:
-        if not self.curvature.sample:
+        one_step_suffices = self.curvature.constant and self.tolerance == ROUNDING_LEVEL
+        if one_step_suffices or not self.curvature.all_dense or not self.curvature.sample:
             return None
         coarse = Solver(self.curvature.sample, COARSE_TOLERANCE).run(steps=60)
         return coarse if coarse.outcome == "converged" else None
@@ -97,7 +100,7 @@ class Solver:
     def _rounding(self) -> tuple[float, float]:
         """How much rounding blurs a score, and how much it blurs the objective."""
         point = self.state.point
-        score = 2e-16 * float((abs(point.weights) @ self.objective.root_mean_squares).max())
+        score = 2e-16 * float(np.vdot(abs(point.weights), self._sizes))
         return score, 1e-14 * point.value + 2 * score * (math.sqrt(point.value) + score)
 
     def _line_search(self) -> Point | None:
@@ -128,7 +131,7 @@ class Solver:
         state.point = point
         state.steps += 1
         state.steps_since_anchor += 1
-        if state.effort == FROM_SAMPLE and state.steps > 8 + self.curvature.cost(FROM_ALL_ROWS):
+        if state.effort == FROM_SAMPLE and state.steps > 12 + self.curvature.cost(FROM_ALL_ROWS):
             state.effort = FROM_ALL_ROWS
             self._measure()
         elif self._curvature_is_stale():
@@ -140,11 +143,11 @@ class Solver:
         if curvature.constant or curvature.cost(state.effort) > 2 * state.steps_since_anchor:
             return False
         promise = state.decrement / state.point.value if state.point.value else 0.0
+        if not curvature.all_dense or (state.effort > FROM_SAMPLE and not curvature.joint):
+            return promise > 1e-3 or state.steps_since_anchor >= 20
         if state.effort == FROM_SAMPLE:
-            return promise > 1e-2 or (state.slow and promise > 1e-6)
-        if not curvature.complete:
-            return promise > 1e-4 or state.steps_since_anchor >= 20
-        return promise > 1e-12 and (state.slow or promise > 1e-3 or self.tolerance == ROUNDING_LEVEL)
+            return promise > 0.05
+        return promise > 1e-12 and (state.slow or promise > (1e-5 if self.tolerance == ROUNDING_LEVEL else 1e-3))
 
     def _measure(self) -> None:
         state = self.state
@@ -176,6 +179,15 @@ class Solver:
             if state.decrement <= max(min(self.tolerance, LARGE_TOLERANCE), 1e-10) * value and self._runs_away():
                 return "separable" if state.decrement <= 1e-11 * value or state.idle >= self._patience else None
         if state.decrement <= self.tolerance * value + (score_blur / 30) ** 2:
+            return "converged"
+        if (
+            state.decrement <= 1e-16 * value
+            and state.effort == FROM_ALL_ROWS
+            and self.curvature.complete
+            and objective.family.newton
+        ):
+            # This last step mends the last digits of the weights, and none of the loss, so it needs no pass.
+            state.point.weights = state.point.weights + state.step
             return "converged"
         if state.idle >= self._patience:
             return "converged" if state.decrement <= LARGE_TOLERANCE * value + 100 * value_blur else "stalled"

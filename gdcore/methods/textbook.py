@@ -9,8 +9,8 @@ from gdcore.design import ROW_OVERHEAD
 from gdcore.kernels import optimizers
 from gdcore.kernels.descent import Walk, descend_by_batch, descend_by_row, take_step
 from gdcore.kernels.optimizers import Update
-from gdcore.kernels.types import Floats, Order
-from gdcore.methods.orders import epoch_order
+from gdcore.kernels.types import Floats
+from gdcore.methods.orders import WORTH_A_THREAD, Orders
 from gdcore.methods.rates import batch_rows, scheduled
 from gdcore.objective import Objective, tile_for
 from gdcore.options import Options
@@ -44,23 +44,22 @@ class Textbook:
         steps_remembered = {"adam": 30, "momentum": 3 / (1 - self._update.momentum)}
         steps_remembered["nesterov"] = steps_remembered["momentum"]
         self._window = max(3, round(steps_remembered.get(str(options.optimizer), 0) * self._batch_size / design.rows))
-        self._gradient = objective.zeros()
-        self._tile = tile_for(design.whole, design.outputs, at_least=min(self._batch_size, 256))
         self._point: Point | None = None
-        self._order: Order | None = None
-        self._next_order: Future[Order] | None = None
+        self._orders = Orders(design, str(options.order), options.seed, end)
+        self._head_start: tuple[float, Future[tuple[Floats, Floats]]] | None = None
 
     def advance(self, epoch: int, cut_short: bool = False) -> Point | None:
         """Takes steps for a short while. Gives the point at which `epoch` ended, if it did."""
-        share = scheduled(self.options, epoch, self._end, self.state.cuts)
-        update = self._update if share == 1 else self._update._replace(rate=self._update.rate * share)
-        if self.options.method == "batch":
-            self._step_on_all_rows(update)
-        elif not self._step_through_rows(update, epoch) and not cut_short:
+        state, on_all_rows = self.state, self.options.method == "batch"
+        if on_all_rows:
+            self._step_on_all_rows(epoch)
+        elif not self._step_through_rows(epoch) and not cut_short:
             return None
-        self.state.position = 0
+        state.position = 0
+        if not on_all_rows and self.objective.design.rows > WORTH_A_THREAD and epoch + 1 < self._end:
+            self._start_ahead(epoch + 1)
         # For `batch`, the pass that measures this epoch also gives the next one's gradient.
-        self._point = self.objective.at(self.state.weights.copy(), with_gradient=self.options.method == "batch")
+        self._point = self.objective.at(state.weights.copy(), with_gradient=on_all_rows)
         self._track(self._point.value)
         return self._point
 
@@ -68,34 +67,45 @@ class Textbook:
     def settled(self) -> bool:
         return self.state.flat >= 2 or self.state.stalls >= MOST_STALLS
 
-    def _step_on_all_rows(self, update: Update) -> None:
+    def _update_in(self, epoch: int) -> Update:
+        share = scheduled(self.options, epoch, self._end, self.state.cuts)
+        return self._update if share == 1 else self._update._replace(rate=self._update.rate * share)
+
+    def _step_on_all_rows(self, epoch: int) -> None:
         state = self.state
         gradient = (self._point or self.objective.at(state.weights)).gradient
         state.steps += 1
-        take_step(update, state.steps, state.weights, gradient, state.memory)
+        take_step(self._update_in(epoch), state.steps, state.weights, gradient, state.memory)
 
-    def _step_through_rows(self, update: Update, epoch: int) -> bool:
-        state, objective, design = self.state, self.objective, self.objective.design
-        if self._order is None or (state.position == 0 and self.options.order != "given"):
-            self._order = self._order_of(epoch)
-        rows = self._order[state.position : state.position + self._stretch]
-        walk = Walk(rows, self._batch_size, state.steps, design.total_weight / design.rows, self._direct)
-        inputs = design.whole, objective.scaling, objective.loss, update, walk
-        if self._batch_size == design.outputs == 1:
-            descend_by_row(*inputs, state.weights, state.memory, self._gradient)
+    def _step_through_rows(self, epoch: int) -> bool:
+        state, update, walk = self.state, self._update_in(epoch), self._next_walk(epoch)
+        ahead, self._head_start = self._head_start, None
+        if ahead and ahead[0] == update.rate:
+            state.weights, state.memory = ahead[1].result()
         else:
-            descend_by_batch(*inputs, state.weights, state.memory, self._gradient, self._tile)
-        state.steps += -(-len(rows) // self._batch_size)
-        state.position += len(rows)
-        return state.position == design.rows
+            self._descend(update, walk, state.weights, state.memory)
+        state.steps += -(-len(walk.order) // self._batch_size)
+        state.position += len(walk.order)
+        return state.position == self.objective.design.rows
 
-    def _order_of(self, epoch: int) -> Order:
-        """On a large table, another core meanwhile prepares the next epoch's."""
-        rule = self.objective.design, str(self.options.order), self.options.seed
-        order = self._next_order.result() if self._next_order else epoch_order(*rule, epoch)
-        if len(order) > 20_000 and epoch + 1 < self._end and self.options.order != "given":
-            self._next_order = pool().submit(epoch_order, *rule, epoch + 1)
-        return order
+    def _next_walk(self, epoch: int) -> Walk:
+        state, design = self.state, self.objective.design
+        rows = self._orders.of(epoch)[state.position : state.position + self._stretch]
+        return Walk(rows, self._batch_size, state.steps, design.total_weight / design.rows, self._direct)
+
+    def _descend(self, update: Update, walk: Walk, weights: Floats, memory: Floats) -> tuple[Floats, Floats]:
+        objective, design = self.objective, self.objective.design
+        inputs = design.whole, objective.scaling, objective.loss, update, walk, weights, memory, objective.zeros()
+        if self._batch_size == design.outputs == 1:
+            descend_by_row(*inputs)
+        else:
+            descend_by_batch(*inputs, tile_for(design.whole, design.outputs, at_least=min(self._batch_size, 256)))
+        return weights, memory
+
+    def _start_ahead(self, epoch: int) -> None:
+        """While one epoch is measured, another core begins the next. It works on copies, in case the rate changes."""
+        update, copies = self._update_in(epoch), (self.state.weights.copy(), self.state.memory.copy())
+        self._head_start = update.rate, pool().submit(self._descend, update, self._next_walk(epoch), *copies)
 
     def _track(self, value: float) -> None:
         """Progress is judged on the mean of some epochs, which a lucky one or a swing of momentum does not fool."""

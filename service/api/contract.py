@@ -88,7 +88,11 @@ def only_as(*media_types: str) -> dict[int | str, dict[str, Any]]:
 
 
 also_as = only_as  # FastAPI adds JSON to it where a route has a response model
-EVENTS = only_as("text/event-stream") | {204: {"description": "The last event has been received."}}
+_EVENT = {"type": "object", "properties": {part: {"type": "string"} for part in ("event", "id", "data")}}
+EVENTS: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"text/event-stream": {"schema": _EVENT}}},
+    204: {"description": "The last event has been received."},
+}
 
 
 def json_body(name: str) -> dict[str, Any]:

@@ -21,6 +21,7 @@ Schema = TypeVar("Schema", bound=BaseModel)
 
 _LISTS = ("features", "exclude", "categorical", "missing_values", "types")
 _OBJECTS = ("search", "metadata", "class_weight")
+MOST_TO_READ = 2**30  # all forms but JSON are read in pieces
 
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
 After = Annotated[str | None, Query(description="The id of the last item of the page before.")]
@@ -135,6 +136,11 @@ async def receive_options(request: Request) -> tuple[dict[str, Any], Upload]:
 def room_to_read(backend: Backend, upload: Upload) -> Iterator[None]:
     """Waits until there is memory for the parsed table, going by its form."""
     head = upload.head.lstrip(b"\xef\xbb\xbf \t\r\n")
-    growth = 12 if head.startswith((b"{", b"[")) else 30 if head.startswith((b"PK", b"\x1f\x8b", b"PAR1")) else 4
-    with backend.memory.holding(growth * upload.size):
+    if head.startswith((b"{", b"[")):
+        size = 15 * upload.size
+    elif head.startswith((b"PK", b"\x1f\x8b", b"PAR1")):
+        size = min(300 * upload.size, MOST_TO_READ)
+    else:
+        size = min(10 * upload.size, MOST_TO_READ)
+    with backend.memory.holding(size):
         yield

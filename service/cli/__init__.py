@@ -10,6 +10,7 @@ _COMMANDS = {
     "train": ("calling", "train", "Upload a table, train on it and print the weights."),
     "predict": ("calling", "predict", "Print a model's predictions for a table."),
     "worker": ("serving", "worker", "Run the jobs of other API processes."),
+    "backup": ("serving", "backup", "Copy a data folder, also while it is served."),
     "compile": ("serving", "compile_kernels", "Compile the numerical kernels ahead of the first job."),
     "openapi": ("serving", "openapi", "Print the OpenAPI document."),
 }

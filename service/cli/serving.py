@@ -1,8 +1,7 @@
 """The commands of an operator."""
 
-import inspect
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,27 +9,16 @@ from typing import Annotated, Any
 import typer
 from pydantic import ValidationError
 
+from service.cli.flags import Flags, with_flags
 from service.settings import Settings
 
 
-def _with_a_flag_for_each_setting(*left_out: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    def flag(name: str) -> inspect.Parameter:
-        field = Settings.model_fields[name]
-        default = f" Default: {field.default}." if field.default not in (None, []) else ""
-        option = typer.Option(help=f"{field.description}{default}", metavar="VALUE", show_default=False)
-        return inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, option]
-        )
-
-    def decorate(command: Any) -> Any:
-        flags = [flag(name) for name in Settings.model_fields if name not in left_out]
-        command.__signature__, command.__annotations__ = (
-            inspect.Signature(flags),
-            {one.name: one.annotation for one in flags},
-        )
-        return command
-
-    return decorate
+def _flags(*left_out: str) -> Flags:
+    fields = {name: field for name, field in Settings.model_fields.items() if name not in left_out}
+    defaults = {
+        name: "" if field.default in (None, []) else f" Default: {field.default}." for name, field in fields.items()
+    }
+    return {name: ("VALUE", f"{field.description}{defaults[name]}") for name, field in fields.items()}
 
 
 @contextmanager
@@ -51,19 +39,19 @@ def _refusals() -> Iterator[None]:
 
 def _run(role: str, flags: dict[str, Any]) -> None:
     with _refusals():
-        settings = Settings(**{name: value for name, value in flags.items() if value is not None})
+        settings = Settings(**{name: values[-1] for name, values in flags.items() if values})
         from service import server
 
         getattr(server, role)(settings)
 
 
-@_with_a_flag_for_each_setting()
+@with_flags(_flags())
 def serve(**flags: Any) -> None:
     """Serve the API and run its jobs. Each flag is also a variable: --data-dir is GDSERVE_DATA_DIR."""
     _run("serve", flags)
 
 
-@_with_a_flag_for_each_setting("host", "port", "api_keys", "max_upload_bytes", "max_queued_jobs")
+@with_flags(_flags("host", "port", "api_keys", "max_upload_bytes", "max_queued_jobs"))
 def worker(**flags: Any) -> None:
     """Run the jobs of the API processes that share this database and storage."""
     _run("work", flags)

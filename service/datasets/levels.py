@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 
 from service.datasets.table import NO_LEVEL, Column, level_text
 
-_ANY_CASE = {"yes", "no", "true", "false"}
+ANY_CASE = ("yes", "no", "true", "false")
 
 
 def places_of(levels: Sequence[str], first: int = 0) -> dict[str, int]:
     """Each level's place. The words for yes and no are also found in lower case."""
     places = {level: place for place, level in enumerate(levels, first)}
-    return {level.lower(): place for level, place in places.items() if level.lower() in _ANY_CASE} | places
+    return {level.lower(): place for level, place in places.items() if level.lower() in ANY_CASE} | places
 
 
 def find_level(level: str, places: dict[str, int], default: int) -> int:
-    return places.get(level, places.get(level.lower(), default) if level.lower() in _ANY_CASE else default)
+    return places.get(level, places.get(level.lower(), default) if level.lower() in ANY_CASE else default)
 
 
 def recoded(codes: NDArray[Any], new_codes: Sequence[int], for_missing: int = NO_LEVEL) -> NDArray[np.int32]:

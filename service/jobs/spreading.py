@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from gdcore.design import Design, block_rows, cut, new_block
+from gdcore.design import Design, cut, new_block
 from gdcore.kernels.types import Block
 from gdcore.parallel import computing, pulse
 from service import telemetry
@@ -110,7 +110,7 @@ def spread(settings: Settings, blobs: Blobs, job_id: str, cleanup: ExitStack, de
     except _ClusterFailed as failure:
         telemetry.log.warning("job_id=%s dask=failed cause=%s", job_id, failure)
         return design
-    size, keys = block_rows(design.columns), []
+    size, keys = design.block_size, []
     for shard in cut(design.whole, size * SHARD_BLOCKS):
         with blobs.provisional(partial(_write_shard, shard)) as key:
             cleanup.callback(blobs.discard, key)

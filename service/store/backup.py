@@ -10,7 +10,7 @@ from service.store.database import RECORDS_FILE
 
 
 def back_up(data_dir: Path, destination: Path) -> None:
-    """The records are copied first, then the blobs that they name. Their file appears last, so a copy that has it is whole."""
+    """The records first, then the blobs that they name. Their file is named last, so a copy that has it is whole."""
     if not (data_dir / RECORDS_FILE).exists():
         raise CannotStart(f"{data_dir} holds no {RECORDS_FILE}. For PostgreSQL, see the operating guide.")
     if destination.exists() and any(destination.iterdir()):

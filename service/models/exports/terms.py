@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gdcore.kernels.types import Floats
 from service.datasets.encoding import CategoryFeature, Feature
+from service.datasets.levels import ANY_CASE
 from service.datasets.reading.cells import trimmed
 from service.datasets.reading.numbers import parse_number
 from service.models.registry import Scorer
@@ -56,8 +57,7 @@ def text_codes(feature: CategoryFeature) -> dict[str, int]:
 
 def any_case_codes(feature: CategoryFeature) -> dict[str, int]:
     """The levels that are found in any case, in lower case."""
-    words = ("yes", "no", "true", "false")
-    return {word: code for word in words if (code := feature.code_of(word)) != feature.unseen_code}
+    return {word: code for word in ANY_CASE if (code := feature.code_of(word)) != feature.unseen_code}
 
 
 def number_codes(feature: CategoryFeature) -> dict[float, int]:
