@@ -21,6 +21,7 @@ install: .venv/installed
 .venv/installed: requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --no-deps -r requirements.lock -e .
+	$(BIN)/python -m compileall -q gdcore service
 	$(BIN)/gdserve compile
 	touch $@
 

@@ -74,14 +74,18 @@ class Layout:
 
 def _frozen(values: Any, dtype: type) -> Any:
     """Kernels are compiled for one kind of array: contiguous and read-only, as a mapped file is."""
-    view = np.require(values, dtype, ["C", "A", "E"]).view()
-    view.flags.writeable = False
+    array: Any = np.ascontiguousarray(values, dtype)
+    view = array.view() if array.flags.aligned else array.copy()
+    view.setflags(write=False)
     return view
 
 
-def new_block(numbers: Any, codes: Any, targets: Any = (), row_weights: Any = None) -> Block:
-    weights = () if row_weights is None else row_weights
-    return Block(_frozen(numbers, float), _frozen(codes, np.int32), _frozen(targets, float), _frozen(weights, float))
+_NONE = _frozen((), float)
+
+
+def new_block(numbers: Any, codes: Any, targets: Any = None, row_weights: Any = None) -> Block:
+    by_row = (_NONE if values is None else _frozen(values, float) for values in (targets, row_weights))
+    return Block(_frozen(numbers, float), _frozen(codes, np.int32), *by_row)
 
 
 def block_rows(columns: int) -> int:

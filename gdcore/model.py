@@ -15,6 +15,8 @@ from gdcore.objective import block_scores, sum_loss
 from gdcore.start import loss_of
 from gdcore.state import State
 
+_SIGNS = np.array([1.0, -1.0])
+
 
 @dataclass(frozen=True)
 class Model:
@@ -62,7 +64,7 @@ class Model:
         if FAMILIES[self.family].link != "logit":
             return None
         if scores.shape[1] == 1:
-            scores = scores * (0.0, 1.0)
+            return np.exp(-np.logaddexp(0, scores * _SIGNS))
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
         return probabilities

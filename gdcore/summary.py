@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, special
 
 from gdcore import limits
 from gdcore.curvature import IN_BASIS, Curvature
@@ -51,6 +50,8 @@ def reason_against(objective: Objective, state: State) -> str | None:
 
 def summarize(objective: Objective, state: State, table: Floats) -> Summary:
     """`table` holds the weights in the units of the columns. Row weights count as frequencies."""
+    from scipy import special  # slow to import
+
     assert state.last
     blank, family = np.full(table.shape, np.nan), state.options.family
     statistics = _deviances(objective, state) if family in LIKELIHOODS else {}
@@ -104,7 +105,7 @@ def _covariance_root(objective: Objective, weights: Floats) -> tuple[Floats, Flo
     vectors, outputs = curvature.basis.vectors, len(weights)
     fixed = vectors.shape[1] * (outputs > 1)
     information = curvature.at(weights, 0.0, IN_BASIS)[0].matrices[0][fixed:, fixed:]
-    sizes, directions = linalg.eigh(information)
+    sizes, directions = np.linalg.eigh(information)
     inverse_root = directions / np.sqrt(np.maximum(sizes, 1e-300))
     root = np.zeros((*weights.shape, len(sizes)))
     root[outputs > 1 :, dense.slots] = vectors @ inverse_root.reshape(max(1, outputs - 1), vectors.shape[1], len(sizes))
@@ -138,6 +139,8 @@ def _dispersion(objective: Objective, weights: Floats, freedom: float) -> float:
 def _likelihood_statistics(
     objective: Objective, deviances: dict[str, float | None], rank: int, dispersion: float
 ) -> dict[str, float | None]:
+    from scipy import special
+
     design, y = objective.design, objective.design.whole.targets
     rows, deviance, null = (
         design.total_weight,

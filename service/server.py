@@ -14,7 +14,7 @@ import uvicorn
 
 from service import telemetry
 from service.api.access import check_address
-from service.api.app import create_app
+from service.api.app import serving
 from service.backend import Backend
 from service.errors import CannotStart
 from service.settings import Settings
@@ -51,6 +51,7 @@ def _start(settings: Settings) -> Backend:
     sys.setswitchinterval(0.001)  # requests then wait less for a thread that holds the GIL
     backend = Backend(settings)
     gc.freeze()  # full collections need not walk the libraries again and again
+    gc.enable()
     return backend
 
 
@@ -65,10 +66,9 @@ def _listen(settings: Settings) -> socket.socket:
 
 def serve(settings: Settings) -> None:
     check_address(settings)
-    listener, app = _listen(settings), create_app(settings)
-    app.state.backend = backend = _start(settings)
+    listener, backend = _listen(settings), _start(settings)
     config = uvicorn.Config(
-        app,
+        serving(backend),
         log_config=None,
         access_log=False,
         server_header=False,

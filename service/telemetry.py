@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from functools import cache
 
 from prometheus_client import Counter, Gauge, Histogram
 
@@ -20,6 +21,11 @@ PREDICTIONS = Counter("gdserve_predictions", "Rows that this process has predict
 WEBHOOKS = Counter("gdserve_webhook_attempts", "Attempts to deliver a webhook.", ["outcome"])
 
 
+@cache
+def request_timer(method: str, route: str, status: int) -> Histogram:
+    return REQUEST_SECONDS.labels(method, route, status)
+
+
 def log_fault(subject: str, error: BaseException) -> None:
     """Where it happened, without its message, which may quote a cell."""
     frames = "".join(traceback.format_tb(error.__traceback__))
@@ -29,5 +35,6 @@ def log_fault(subject: str, error: BaseException) -> None:
 def configure_logging() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+    logging._srcfile = None  # spares each line a walk up the stack, as the logging manual suggests
     log.setLevel(logging.INFO)
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it quotes the bytes that it refuses

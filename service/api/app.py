@@ -3,13 +3,15 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp
 
 from service.api import contract
 from service.api.access import Access
 from service.api.gate import Gate
 from service.api.problems import handle_framework_errors
 from service.api.routes import datasets, exports, jobs, models, pages, plots, progress, scoring, system, train
-from service.settings import Settings
+from service.api.shortcut import Shortcut
+from service.backend import Backend
 
 _DESCRIPTION = """Trains linear models by gradient descent.
 
@@ -24,8 +26,13 @@ _TAGS = {
 }
 
 
-def create_app(settings: Settings) -> FastAPI:
-    """Before it serves, `app.state.backend` must be set."""
+def serving(backend: Backend) -> ASGIApp:
+    app = create_app()
+    app.state.backend = backend
+    return Gate(Shortcut(app), Access(backend.settings))
+
+
+def create_app() -> FastAPI:
     app: FastAPI = FastAPIOffline(
         title="gdserve",
         version=version("gdserve"),
@@ -38,10 +45,9 @@ def create_app(settings: Settings) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
         redoc_url=None,
     )
-    for routes in (scoring, train, datasets, jobs, progress, plots, models, exports, system, pages):  # busiest first
+    for routes in (train, datasets, jobs, progress, plots, models, scoring, exports, system, pages):
         app.include_router(routes.router)
     app.mount("/static", pages.PageFiles())
     handle_framework_errors(app)
-    app.add_middleware(Gate, access=Access(settings))
     app.openapi = cache(lambda: contract.document(app))  # type: ignore[method-assign]
     return app

@@ -65,7 +65,7 @@ def _observe(scope: Scope, status: int, seconds: float, request_id: str) -> None
         getattr(scope.get("route"), "path", "other"),
         scope["method"] if scope["method"] in _METHODS else "other",
     )
-    telemetry.REQUEST_SECONDS.labels(method, route, status).observe(seconds)
+    telemetry.request_timer(method, route, status).observe(seconds)
     if route not in _UNLOGGED or status >= 400:
         found = _RECORD_ID.search(scope.get("created", scope["path"]))
         subject = f" {_ID_NAMES[found[1]]}={found[0]}" if found else ""

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from fastapi import Header, Query, Request
 from pydantic import BaseModel, ValidationError
@@ -15,12 +15,15 @@ from service.api.uploads import Upload, receiving
 from service.backend import Backend
 from service.datasets.reading import parse_json
 from service.errors import Invalid, Malformed, TooLarge, quoted, suggestion
+from service.schemas.options import PredictOptions
+from service.schemas.reading import ReadOptions
 from service.store.idempotency import Once
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
 _LISTS = ("features", "exclude", "categorical", "missing_values", "types")
 _OBJECTS = ("search", "metadata", "class_weight")
+_DEFAULTS: dict[type, BaseModel] = {schema: schema() for schema in (ReadOptions, PredictOptions)}
 MOST_TO_READ = 2**30  # all forms but JSON are read in pieces
 
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
@@ -90,6 +93,8 @@ def refuse_unknown(given: dict[str, Any], *schemas: type[BaseModel]) -> None:
 
 def options_of(schema: type[Schema], given: dict[str, Any]) -> Schema:
     """Those of `given` that belong to `schema`."""
+    if not given and schema in _DEFAULTS:
+        return cast(Schema, _DEFAULTS[schema])
     try:
         return schema.model_validate({name: value for name, value in given.items() if name in schema.model_fields})
     except ValidationError as error:

@@ -50,6 +50,11 @@ async def _unrouted(request: Request, error: Any) -> Response:
     return problem_reply(with_status(Problem(code, detail), error.status_code), error.headers)
 
 
+async def _left_to_the_gate(_: Request, error: Exception) -> Response:
+    raise error
+
+
 def handle_framework_errors(app: FastAPI) -> None:
     app.add_exception_handler(RequestValidationError, _invalid_request)
     app.add_exception_handler(HTTPException, _unrouted)
+    app.add_exception_handler(Exception, _left_to_the_gate)

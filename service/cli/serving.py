@@ -1,5 +1,6 @@
 """The commands of an operator."""
 
+import gc
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,6 +41,7 @@ def _refusals() -> Iterator[None]:
 def _run(role: str, flags: dict[str, Any]) -> None:
     with _refusals():
         settings = Settings(**{name: values[-1] for name, values in flags.items() if values})
+        gc.disable()  # until the server has started: imports make many objects and no garbage
         from service import server
 
         getattr(server, role)(settings)
@@ -82,4 +84,4 @@ def openapi() -> None:
     """Print the OpenAPI document."""
     from service.api.app import create_app
 
-    typer.echo(json.dumps(create_app(Settings.model_construct()).openapi(), indent=1, ensure_ascii=False))
+    typer.echo(json.dumps(create_app().openapi(), indent=1, ensure_ascii=False))

@@ -1,5 +1,6 @@
 """Notices about the cells that an encoding has to stand in for."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -41,7 +42,8 @@ def _unseen_notice(feature: CategoryFeature, column: Column) -> Notice | None:
 def cell_notices(encoding: Encoding, columns: Sequence[Column]) -> list[Notice]:
     notices = []
     for feature, column in zip(encoding.features, columns, strict=True):
-        notices.append(filled_notice(feature, column.missing))
         if feature.type == "category":
-            notices.append(_unseen_notice(feature, column))
+            notices += [filled_notice(feature, column.missing), _unseen_notice(feature, column)]
+        elif len(column.values) > 1 or math.isnan(column.values.item()):  # one cell is quicker to look at than to count
+            notices.append(filled_notice(feature, column.missing))
     return [notice for notice in notices if notice]

@@ -8,6 +8,7 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
+from service.datasets.reading.arrays import to_strings
 from service.datasets.table import NO_LEVEL, Column, Table
 
 _WRITE_BYTES = 2**23
@@ -33,7 +34,7 @@ def _to_arrow(column: Column) -> pa.Array:
         return pa.Array.from_buffers(pa.float64(), len(values), [None, pa.py_buffer(values)])
     present = pa.py_buffer(np.packbits(values != NO_LEVEL, bitorder="little"))
     codes = pa.Array.from_buffers(pa.int32(), len(values), [present, pa.py_buffer(values)])
-    return pa.DictionaryArray.from_arrays(codes, pa.array(column.levels, pa.large_string()), safe=False)
+    return pa.DictionaryArray.from_arrays(codes, to_strings(column.levels), safe=False)
 
 
 def write_part(table: Table, file: IO[bytes]) -> None:

@@ -9,12 +9,13 @@ from service import telemetry
 from service.errors import Conflict
 from service.jobs.queue import Queue
 from service.models.registry import with_names
-from service.schemas.jobs import UNFINISHED, Job, JobPage, Status
+from service.schemas.jobs import UNFINISHED, Job, JobError, JobPage, Status
 from service.store import records
 from service.store.database import Database
 from service.store.signals import QUEUE, Signals
 from service.store.tables import jobs, models, runs
 
+INTERNAL_ERROR = JobError(code="internal_error", message="Training met a fault of the server, which has logged it.")
 _WITH_MODEL = sa.select(jobs, models.c.document).outerjoin_from(jobs, models, jobs.c.model_id == models.c.id)
 
 
@@ -72,6 +73,15 @@ class Jobs:
         self._signals.send(job_id)
         telemetry.JOBS_ENDED.labels(status).inc()
         telemetry.log.info("job_id=%s status=%s%s", job_id, status, f" code={code}" if code else "")
+
+    def fail_if_stranded(self, job_id: str, turn: int) -> None:
+        """For a turn that broke off without ending its job or queueing it again."""
+        current = jobs.c.id == job_id, jobs.c.turn == turn, jobs.c.status.in_(UNFINISHED)
+        with self._database.write() as connection:
+            if (request := connection.scalar(sa.select(jobs.c.request).where(*current).with_for_update())) is None:
+                return
+            self.end(connection, job_id, "failed", request, error=INTERNAL_ERROR)
+        self.announce_end(job_id, "failed", INTERNAL_ERROR.code)
 
     def queue_again(self, job_id: str, turn: int, *conditions: sa.ColumnElement[bool]) -> None:
         """Ends turn number `turn`, and puts the job at the back of the queue."""

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from gdcore.kernels.types import Floats
 from gdcore.model import Model
 from gdcore.snapshots import Snapshots
+from gdcore.state import Metrics
 from gdcore.study import Study
 from gdcore.training import Epoch
 from service import telemetry
@@ -20,6 +21,7 @@ from service.store.database import Database
 from service.store.tables import epochs, jobs, runs, snapshots
 
 BATCH_EPOCHS = 1000
+CURVE_BATCHES = 200
 
 
 class Recorder:
@@ -29,18 +31,18 @@ class Recorder:
         self._job_id, self._study = job_id, study
         self._stored_until = study.first_epoch + epochs_stored
         self._snapshots = Snapshots(study.first_epoch)
-        self.pending: list[Epoch] = []
+        self.pending: list[tuple[int, Metrics]] = []
 
     def add(self, epoch: Epoch) -> None:
         if epoch.number >= self._stored_until:
-            self.pending.append(epoch._replace(weights=np.empty(0)))
+            self.pending.append((epoch.number, epoch.metrics))
             self._snapshots.add(epoch.number, epoch.weights)
 
     def write(self, connection: sa.Connection) -> None:
         if not self.pending:
             return
         batches = (self.pending[start : start + BATCH_EPOCHS] for start in range(0, len(self.pending), BATCH_EPOCHS))
-        rows = [{"job_id": self._job_id, "last": batch[-1].number, "metrics": _by_metric(batch)} for batch in batches]
+        rows = [{"job_id": self._job_id, "last": batch[-1][0], "metrics": _by_metric(batch)} for batch in batches]
         connection.execute(epochs.insert(), rows)
         self._write_snapshots(connection)
         telemetry.EPOCHS.inc(len(self.pending))
@@ -48,7 +50,7 @@ class Recorder:
 
     def _write_snapshots(self, connection: sa.Connection) -> None:
         study, own = self._study, snapshots.c.job_id == self._job_id
-        if self.pending[0].number > study.first_epoch:
+        if self.pending[0][0] > study.first_epoch:
             off_stride = (snapshots.c.epoch - study.first_epoch) % self._snapshots.stride != 0
             connection.execute(snapshots.delete().where(own, off_stride))
         tables = {
@@ -62,8 +64,8 @@ class Recorder:
         connection.execute(snapshots.insert(), rows)
 
 
-def _by_metric(batch: list[Epoch]) -> bytes:
-    return orjson.dumps({name: [epoch.metrics[name] for epoch in batch] for name in batch[0].metrics})
+def _by_metric(batch: list[tuple[int, Metrics]]) -> bytes:
+    return orjson.dumps({name: [metrics[name] for _, metrics in batch] for name in batch[0][1]})
 
 
 @dataclass(frozen=True)
@@ -99,14 +101,20 @@ class History:
 
     def curves(self, job_id: str, most: int) -> dict[str, Floats]:
         """`epoch` and each metric, over the whole run, thinned to about `most` points."""
+        own, parts = epochs.c.job_id == job_id, []
         with self._database.read() as connection:
             first, end = _span(connection, job_id)
-            step, parts = max(1, (end - first) // most), []
-            for row in connection.execute(epochs.select().where(epochs.c.job_id == job_id).order_by(epochs.c.last)):
-                part = {name: np.array(values, float) for name, values in orjson.loads(row.metrics).items()}
-                numbers = row.last - np.arange(len(part["loss"]))[::-1]
-                kept = ((numbers - first) % step == 0) & (numbers < end) | (numbers == end - 1)
-                parts.append({name: values[kept] for name, values in (part | {"epoch": numbers}).items()})
+            lasts = connection.scalars(sa.select(epochs.c.last).where(own).order_by(epochs.c.last)).all()
+            chosen = [*lasts[:: len(lasts) // CURVE_BATCHES + 1], *lasts[-1:]]  # a very long run is not read whole
+            rows = connection.execute(
+                epochs.select().where(own, epochs.c.last.in_(chosen)).order_by(epochs.c.last)
+            ).all()
+        step = max(1, (end - first) * len(rows) // (most * max(1, len(lasts))))
+        for row in rows:
+            part = {name: np.array(values, float) for name, values in orjson.loads(row.metrics).items()}
+            numbers = row.last - np.arange(len(part["loss"]))[::-1]
+            kept = ((numbers - first) % step == 0) & (numbers < end) | (numbers == end - 1)
+            parts.append({name: values[kept] for name, values in (part | {"epoch": numbers}).items()})
         return {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
 
     def path(self, job_id: str, start: int = 0, stop: int = 2**62) -> Path:

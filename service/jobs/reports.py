@@ -2,18 +2,19 @@
 
 from typing import Any
 
+from gdcore.state import Metrics
 from gdcore.study import Study
-from gdcore.training import Epoch
 from service.datasets.encoding import Encoding
 from service.schemas.jobs import Trial
 
 
 def progress_of(
-    study: Study[Encoding], new: list[Epoch], before: dict[str, Any], ended: bool = False
+    study: Study[Encoding], new: list[tuple[int, Metrics]], before: dict[str, Any], ended: bool = False
 ) -> dict[str, Any]:
     progress = dict(before)
     if new:
-        progress |= {"epochs_run": new[-1].number + 1 - study.first_epoch, "loss": new[-1].metrics["loss"]}
+        epoch, metrics = new[-1]
+        progress |= {"epochs_run": epoch + 1 - study.first_epoch, "loss": metrics["loss"]}
     if ended:  # a time limit can end a resumed job before the epoch that an earlier run had reached
         progress["epochs_run"] = min(progress["epochs_run"], study.training.epochs_run)
     if study.fits:

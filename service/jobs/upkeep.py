@@ -52,7 +52,7 @@ class Janitor:
         broken = self._queue.ended("ERROR", "CANCELLED")
         for job_id, turn in (workflow.split(".", 1) for workflow in broken):
             if turn.isdigit():
-                self._jobs.queue_again(job_id, int(turn))
+                self._jobs.fail_if_stranded(job_id, int(turn))
         while ended := broken + self._queue.ended("SUCCESS"):
             self._queue.client.delete_workflows(ended)
             broken = []

@@ -15,6 +15,7 @@ from gdcore.options import Options
 from service import telemetry
 from service.errors import Problem, StorageFull, Unavailable
 from service.jobs import queue
+from service.jobs.catalog import INTERNAL_ERROR
 from service.jobs.turn import Interrupted, Superseded, Tools, Turn
 from service.jobs.webhooks import Webhooks
 from service.memory import MemoryBudget
@@ -25,6 +26,7 @@ from service.store.signals import QUEUE
 from service.store.tables import jobs
 
 FRUITLESS_RUNS = 5  # that end with their process and reach no checkpoint, before the job is blamed
+_ANY_WAITING = sa.select(sa.exists().where(jobs.c.status == "queued"))
 
 
 class Kernels:
@@ -101,10 +103,18 @@ class Worker:
                 for delay in (0.002, 0.01, 0.05, 0.2):
                     self._turn_ended.clear()
                     time.sleep(delay)
+                    if not self._jobs_are_waiting():
+                        break
                     DBOS.wake_queue(queue.JOBS)
                     if self._turn_ended.is_set():
                         break
                 self._turn_ended.wait()
+
+    def _jobs_are_waiting(self) -> bool:
+        """Far cheaper than a poll by DBOS, which takes the database's write lock."""
+        with suppress(sa.exc.SQLAlchemyError), self._tools.database.read() as connection:
+            return bool(connection.scalar(_ANY_WAITING))
+        return False
 
     def _despite_outages(self, work: Callable[[bool], None], job_id: str) -> None:
         is_retry = False
@@ -176,7 +186,7 @@ class Worker:
                 raise
             if problem is None:
                 telemetry.log_fault(f"job_id={job.id}", error)
-            turn.fail(problem or Problem("internal_error", "Training met a fault of the server, which has logged it."))
+            turn.fail(problem or Problem(INTERNAL_ERROR.code, INTERNAL_ERROR.message))
         finally:
             self._turns.discard(turn)
 

@@ -70,7 +70,8 @@ def predict(scorer: Scorer, table: Table, options: PredictOptions, notices: list
 
 
 def _check_size(scores: Floats, bound: float) -> None:
-    if not -np.inf < scores.min() <= scores.max() < bound:
+    least, most = (scores.item(),) * 2 if scores.size == 1 else (scores.min(), scores.max())
+    if not -np.inf < least <= most < bound:
         row = int(((scores > -np.inf) & (scores < bound)).all(axis=1).argmin()) + 1
         raise Invalid("out_of_range", f"The prediction for row {row} is too large to hold. Check its values.", row=row)
 
