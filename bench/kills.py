@@ -46,8 +46,8 @@ class Load:
         self.datasets[dataset["id"]] = dataset
         job = api.submit(dataset["id"], **options)
         self.jobs[job] = recipe
-        if model := ok(api.get(f"/v1/jobs/{job}", headers={"prefer": "wait=0.3"}))["model"]:
-            self.models[model["id"]] = model
+        ok(api.get(f"/v1/jobs/{job}", headers={"prefer": "wait=0.3"}))
+        self.models |= {model["id"]: model for model in ok(api.get("/v1/models"))["items"]}
 
 
 def outcome(api, job_id):

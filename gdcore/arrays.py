@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gdcore.design import Design, Indices, Layout, new_block
-from gdcore.errors import TrainingError
+from gdcore.errors import TrainingError, listed
 from gdcore.kernels.types import Block, Floats
 from gdcore.targets import Target, Values
 
 
 def as_matrix(X: ArrayLike, columns: int | None = None) -> NDArray[Any]:
+    if hasattr(X, "toarray"):
+        raise TrainingError("invalid_shape", "X is sparse. Give one-hot columns as one column, listed in categorical.")
     matrix = np.asarray(X)
     if matrix.ndim != 2 or not len(matrix) or columns not in (None, matrix.shape[1]):
         wanted = f"(rows, {'columns' if columns is None else columns})"
@@ -21,8 +23,19 @@ def as_matrix(X: ArrayLike, columns: int | None = None) -> NDArray[Any]:
     return matrix
 
 
+def column_names(X: Any) -> list[Any] | None:
+    return list(X.columns) if hasattr(X, "columns") else None
+
+
+def check_names(X: Any, trained: list[Any] | None) -> None:
+    if trained and (names := column_names(X)) and names != trained:
+        raise TrainingError("different_columns", f"X has the columns {listed(names)}; the model has {listed(trained)}.")
+
+
 def as_column(values: ArrayLike, name: str, rows: int) -> NDArray[Any]:
     column = np.asarray(values)
+    if column.dtype.kind == "U" and isinstance(values, list | tuple):  # NumPy would turn a NaN among text into "nan"
+        column = np.array(values, object)
     if column.shape not in ((rows,), (rows, 1)):
         raise TrainingError("invalid_shape", f"{name} has the shape {column.shape}, and X has {rows} rows.")
     return column.reshape(rows)
@@ -69,8 +82,12 @@ class ArraySource:
 
     def __post_init__(self) -> None:
         self.validates = self.validation is not None
-        if wrong := [column for column in self.categorical if column not in range(self.X.shape[1])]:
-            raise TrainingError("unknown_column", f"categorical lists {wrong}, and X has {self.X.shape[1]} columns.")
+        if wrong := [
+            column
+            for column in self.categorical
+            if isinstance(column, bool | np.bool_) or column not in range(self.X.shape[1])
+        ]:
+            raise TrainingError("unknown_column", f"categorical takes positions below {self.X.shape[1]}, not {wrong}.")
 
     def learn(self, rows: Indices | None) -> ArrayEncoder:
         if self.fixed_encoder:

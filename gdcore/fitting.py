@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gdcore import rules, snapshots
-from gdcore.arrays import ArrayEncoder, ArraySource, as_column, as_matrix, as_values, finite
+from gdcore.arrays import ArrayEncoder, ArraySource, as_column, as_matrix, as_values, check_names, column_names, finite
 from gdcore.errors import Notice
 from gdcore.kernels.types import Block, Floats
 from gdcore.model import Model
@@ -37,11 +37,13 @@ class Fit:
     _state: State
     _objective: Objective
     _snapshots: dict[int, Floats]
+    _names: list[Any] | None  # of a data frame's columns
 
     def __repr__(self) -> str:
         return f"Fit({self.options.family}, {self.metrics}, notices={[notice.code for notice in self.notices]})"
 
     def _block(self, X: ArrayLike) -> Block:
+        check_names(X, self._names)
         return finite(self._encoder.block(as_matrix(X, len(self._encoder.layout.names))))
 
     def predict(self, X: ArrayLike, threshold: float | None = None) -> NDArray[Any]:
@@ -89,8 +91,11 @@ def fit(
     Raises `TrainingError`, or its subclass `Diverged`, where the data or the options allow no model.
     """
     options, parent = Options(**given), warm_start._state if warm_start else None
-    if parent:
-        options = rules.continued(options, parent.options, parent.requested)
+    if warm_start and parent:
+        check_names(X, warm_start._names)
+        options = rules.continued(options, parent, len(as_matrix(X)))
+    if validation:
+        check_names(validation[0], column_names(X))
     source = _source(X, y, options, categorical, row_weights, validation, warm_start)
     options = options.but(family=source.target.family)
     with computing():
@@ -115,6 +120,7 @@ def fit(
         _state=state,
         _objective=study.training.objective,
         _snapshots=kept,
+        _names=column_names(X),
     )
 
 

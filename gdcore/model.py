@@ -56,6 +56,8 @@ class Model:
         return block_scores(block, self._scaling, self.table, out)
 
     def check_threshold(self, threshold: float | None) -> None:
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise TrainingError("invalid_option", f"threshold is a probability, not {threshold}.")
         if threshold is not None and (FAMILIES[self.family].link != "logit" or len(self.table) > 1):
             message = "threshold is for models that give the probabilities of two classes."
             raise TrainingError("conflicting_options", message)
@@ -64,7 +66,7 @@ class Model:
         if FAMILIES[self.family].link != "logit":
             return None
         if scores.shape[1] == 1:
-            return np.exp(-np.logaddexp(0, scores * _SIGNS))
+            return np.asarray(np.exp(-np.logaddexp(0, scores * _SIGNS)))
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
         return probabilities

@@ -56,6 +56,7 @@ class Objective:
     l1: float = 0.0
     l2: float = 0.0
     penalize_unscaled: bool = False
+    steepest_row: float = 0.0  # the largest curvature of a row's loss at a warm start
 
     @cached_property
     def live(self) -> np.typing.NDArray[np.bool_]:
@@ -117,7 +118,8 @@ class Objective:
         """Of a sample, and without as many of the smallest as there are weights, which can fit those exactly."""
         rows = self.design.sample(20_000)
         sizes = abs(rows.whole.targets - block_scores(rows.whole, self.scaling, weights)[:, 0])
-        level = min(0.9, (1 + self.live.sum() / rows.rows) / 2)
+        count = rows.rows if rows.row_weights is None else rows.total_weight / rows.row_weights.min()
+        level = min(0.9, (1 + self.live.sum() / count) / 2)
         return float(np.quantile(sizes, level, weights=rows.row_weights, method="inverted_cdf"))
 
     def zeros(self) -> Floats:

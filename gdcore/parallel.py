@@ -6,9 +6,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice, pairwise
 from typing import Any, TypeVar
 
@@ -49,8 +49,15 @@ def pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), thread_name_prefix="gdcore")
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=pool.cache_clear)  # a child has none of the pool's threads
+@cache
+def _keeper() -> ThreadPoolExecutor:
+    """threadpoolctl ignores all but the thread that set a limit, and the last fit to end may be on any."""
+    return ThreadPoolExecutor(1, thread_name_prefix="gdcore-blas")
+
+
+if hasattr(os, "register_at_fork"):  # a child has none of the threads
+    os.register_at_fork(after_in_child=pool.cache_clear)
+    os.register_at_fork(after_in_child=_keeper.cache_clear)
 
 
 def in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -82,21 +89,25 @@ class _SerialBlas:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._controller: Any = None
-        self._limit: Any = None
+        self._limit = ExitStack()
+
+    @cached_property
+    def _controller(self) -> Any:
+        return ThreadpoolController().select(user_api="blas")
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._controller = self._controller or ThreadpoolController().select(user_api="blas")
-                self._limit = self._controller.limit(limits=1)
+                self._is_limited = any(library.num_threads > 1 for library in self._controller.lib_controllers)
+            if not self._users and self._is_limited:
+                _keeper().submit(lambda: self._limit.enter_context(self._controller.limit(limits=1))).result()
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
-            if not self._users:
-                self._limit.restore_original_limits()
+            if not self._users and self._is_limited:
+                _keeper().submit(self._limit.close).result()
 
 
 _serial_blas = _SerialBlas()

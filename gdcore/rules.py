@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from gdcore.errors import TrainingError
 from gdcore.families import FAMILIES
 from gdcore.options import DESCENT_OPTIONS, TEXTBOOK, Options
+from gdcore.state import State
 
+FEW_ROWS = 0.1  # of those that a model has learnt from
 # What a warm start takes over: what the weights mean, which it cannot change, and how they were trained.
 _FIXED = ("family", "standardize", "fit_bias", "positive_class", "init")
 _OBJECTIVE = ("l1", "l2", "huber_delta", "quantile", "class_weight", "seed")
@@ -95,31 +97,34 @@ def with_defaults(options: Options) -> Options:
     return options.but(**filled)
 
 
-def continued(options: Options, used: Options, requested: Options) -> Options:
-    """The options of a warm start from a model that was trained with `used`, as resolved from `requested`."""
-    given = options.given()
+def continued(options: Options, parent: State, rows: int) -> Options:
+    """The options of a warm start on so many rows."""
+    given, used = options.given(), parent.options
     for name in _FIXED:
         if str(given.get(name, "auto")) not in ("auto", str(getattr(used, name))):
-            message = f"A warm start keeps the model's {name}, which is {getattr(used, name)}. Leave {name} out."
-            raise TrainingError("conflicting_options", message)
+            raise TrainingError("conflicting_options", f"A warm start keeps the model's {name}. Leave {name} out.")
     if options.search:
         raise TrainingError("conflicting_options", "A warm start goes on from the model, so it takes no search.")
     if given.get("method", "batch") not in TEXTBOOK:
         message = "A warm start is textbook descent: the optimum of the new rows alone would forget the old."
         raise TrainingError("conflicting_options", f"{message} Leave method out, or train on all the rows.")
-    inherited = {name: getattr(used, name) for name in _OBJECTIVE} | _descent_to_inherit(options, used, requested)
+    inherited = {name: getattr(used, name) for name in _OBJECTIVE} | _descent_to_inherit(options, parent, rows)
     given = {name: value for name, value in given.items() if (name, value) != ("l2", "auto")}
     return Options(**inherited | given | {name: getattr(used, name) for name in _FIXED})
 
 
-def _descent_to_inherit(options: Options, used: Options, requested: Options) -> dict[str, object]:
-    if used.method not in TEXTBOOK:
+def _descent_to_inherit(options: Options, parent: State, rows: int) -> dict[str, object]:
+    method, requested = parent.options.method, parent.requested
+    if method not in TEXTBOOK:
         return {"method": options.implied_method if options.batch_size else "stochastic", "epochs": 1}
-    method = used.method
     if "method" in options.model_fields_set or options.batch_size or (options.order and method == "batch"):
         method = options.implied_method
-    names = ["learning_rate", "optimizer", "schedule", "tolerance"]
+    # Many epochs on a few rows, or a step meant for the mean of many, would replace what was learnt.
+    few = rows < FEW_ROWS * parent.rows_seen
+    a_step = {"batch": parent.rows_seen, "minibatch": parent.options.batch_size or 32}.get(method, 1)
+    names = ["optimizer", "schedule", "tolerance"] + ["learning_rate"] * (not few or rows >= a_step)
     names += ["order"] * (method != "batch") + ["batch_size"] * (method == "minibatch")
     names += ["momentum"] * (options.optimizer in (None, "momentum", "nesterov"))
-    epochs = 1 if requested.epochs == "auto" else requested.epochs
+    names += ["validation_fraction", "patience"] * (not few and requested.validation_fraction is not None)
+    epochs = 1 if few or requested.epochs == "auto" else requested.epochs
     return {name: getattr(requested, name) for name in names} | {"method": method, "epochs": epochs}

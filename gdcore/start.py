@@ -11,7 +11,7 @@ from gdcore.families import FAMILIES
 from gdcore.kernels import losses
 from gdcore.kernels.types import Floats, Loss, Scaling
 from gdcore.methods.auto import Solver
-from gdcore.methods.rates import auto_rate, nudging_share
+from gdcore.methods.rates import auto_rate, nudging_share, steepest_row
 from gdcore.methods.textbook import new_descent
 from gdcore.moments import Moments, measure, standardized
 from gdcore.objective import Objective
@@ -47,6 +47,7 @@ def first_state(design: Design, moments: Moments, requested: Options) -> State:
         moments.shares,
         np.empty(0),
         design.rows,
+        design.total_weight / design.rows,
     )
     objective = objective_of(design, moments, state)
     state.start = _first_weights(objective, options)
@@ -67,7 +68,7 @@ def continued_state(design: Design, moments: Moments, requested: Options, parent
     options = with_defaults(requested)
     start = design.layout.with_unseen(parent.last.weights, parent.shares)
     encoding = parent.centre, parent.scale, parent.means, parent.shares
-    state = State(requested, options, *encoding, start, parent.rows_seen, parent.epoch)
+    state = State(requested, options, *encoding, start, parent.rows_seen, parent.row_weight, parent.epoch)
     state.warm, state.descent = True, new_descent(state.start)
     if parent.descent and parent.options.optimizer == options.optimizer:
         state.descent = replace(state.descent, memory=parent.descent.memory.copy(), steps=parent.descent.steps)
@@ -77,7 +78,9 @@ def continued_state(design: Design, moments: Moments, requested: Options, parent
     objective, share = objective_of(design, moments, state), 1.0
     if state.nudging:
         state.rows_seen += design.rows
-        share = nudging_share(objective, options, state.rows_seen)
+        objective = replace(objective, steepest_row=steepest_row(objective, start))
+        heaviness = design.total_weight / design.rows / parent.row_weight
+        share = nudging_share(objective, options, heaviness / (parent.rows_seen + heaviness * design.rows))
         state.options = options.but(schedule="constant") if requested.schedule in (None, "auto") else options
     else:
         state.rows_seen = max(parent.rows_seen, design.rows)

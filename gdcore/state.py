@@ -104,6 +104,7 @@ class State:
     shares: Array
     start: Array  # the first weights
     rows_seen: int  # with those of earlier models that this one goes on from
+    row_weight: float  # the mean among those
     first_epoch: int = 0
     warm: bool = False
     nudging: bool = False  # a warm start at a small rate, after which every later one is too

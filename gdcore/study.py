@@ -110,6 +110,8 @@ class Study(Generic[E]):
             raise TrainingError("conflicting_options", "Give validation_fraction or validation rows, not both.")
         if self._held is not None and not len(self._held):
             raise TrainingError("too_few_rows", f"validation_fraction holds out none of the {rows} rows.")
+        if self._held is not None and rows < 3:
+            raise TrainingError("too_few_rows", f"validation_fraction leaves only {rows} of the rows to train on.")
         if options.search and rows < 2 * self._folds:
             raise TrainingError("too_few_rows", f"{rows} rows are too few for {self._folds} folds.")
         if (count := layout.width * (self._classes if self._classes > 2 else 1)) > limits.WEIGHTS:

@@ -7,8 +7,8 @@ import numpy as np
 
 from gdcore.kernels import losses
 from gdcore.kernels.passes import fill_scaled
-from gdcore.kernels.types import Block, Loss, Scaling
-from gdcore.objective import Objective
+from gdcore.kernels.types import Block, Floats, Loss, Scaling
+from gdcore.objective import Objective, row_curvatures
 from gdcore.options import Options
 
 COSINE_EPOCHS = 500  # where `epochs` is `auto`
@@ -41,10 +41,13 @@ def auto_rate(objective: Objective, options: Options, share: float = 1.0) -> flo
     return float(f"{math.floor(rate / 10.0**exponent)}e{exponent}")
 
 
-def nudging_share(objective: Objective, options: Options, rows_seen: int) -> float:
-    """Of the automatic rate, so that a new row moves the weights about as far as it would move the optimum."""
+def nudging_share(objective: Objective, options: Options, influence: float) -> float:
+    """Of the automatic rate, so that a new row moves the weights about as far as it would move the optimum.
+
+    `influence` is such a row's share in the weight of all rows so far.
+    """
     curvature = _steepest(objective) * max(1.0, float(objective.mean_squares.max()) * (not options.standardize))
-    wanted = batch_rows(options, objective.design.rows) / (curvature * rows_seen)
+    wanted = batch_rows(options, objective.design.rows) * influence / curvature
     return min(0.5, wanted / _safe_rate(objective, options.but(optimizer="plain", momentum=None)))
 
 
@@ -61,7 +64,7 @@ def _safe_rate(objective: Objective, options: Options) -> float:
     steepest = _steepest(objective)
     rate = 1 / (steepest * _widest(objective, rows % batch or batch) + float(objective.l2_by_slot.max()) + 1e-200)
     if options.optimizer == "adadelta":
-        return max(rate, _score_size(objective) / math.sqrt(spread))
+        return max(rate, _score_size(objective) / math.sqrt(spread) * (1.0 if batch > 1 else noise))
     if batch == rows:
         return rate
     return min(rate, noise * batch / (steepest * spread)) * (1 - (options.momentum or 0))
@@ -79,12 +82,18 @@ def _steepest(objective: Objective) -> float:
     design = objective.design
     match objective.loss.code:
         case losses.POISSON:
-            return max(float(design.whole.targets.max()), 1.0)
+            return max(float(design.whole.targets.max()), objective.steepest_row, 1.0)
         case losses.GAMMA:
-            return max(float(design.whole.targets.max()) / objective.moments.target_mean, 2.0)
+            return max(float(design.whole.targets.max()) / objective.moments.target_mean, objective.steepest_row, 2.0)
         case losses.QUANTILE:
             return 1 / _score_size(objective)
     return 0.5 if design.outputs > 1 else objective.family.steepest
+
+
+def steepest_row(objective: Objective, weights: Floats) -> float:
+    """Under a log link the curvature has no bound, and a row far from the training data can meet any."""
+    curvatures = objective.design.map(row_curvatures, objective.scaling, objective.loss, weights)
+    return min(max(float(block.max()) for block in curvatures), 1e100)
 
 
 def _widest(objective: Objective, batch: int) -> float:

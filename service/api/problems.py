@@ -26,15 +26,22 @@ def with_status(problem: Problem, status: int) -> Problem:
     return problem
 
 
+def _wish(error: Mapping[str, Any]) -> str:
+    return (
+        str(error["msg"])
+        .removeprefix("Value error, ")
+        .replace("Input should", "it should")
+        .replace(f"1{'0' * 100}", "1e100")
+    )
+
+
 def invalid_option(errors: Sequence[Mapping[str, Any]], depth: int = 0) -> Invalid:
     """From pydantic's errors, whose locations hold the option's name at `depth`."""
     name = str(errors[0]["loc"][depth])
     own = [error for error in errors if error["loc"][depth] == name]
     if own[0]["type"] == "missing":
         return Invalid("invalid_option", f"{name} is required.", option=name)
-    wishes = dict.fromkeys(
-        error["msg"].removeprefix("Value error, ").replace("Input should", "it should") for error in own
-    )
+    wishes = dict.fromkeys(_wish(error) for error in own)
     return Invalid(
         "invalid_option", f"{name} cannot be {quoted(own[-1]['input'])}: {', or '.join(wishes)}.", option=name
     )

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,6 +42,7 @@ def _refusals() -> Iterator[None]:
 def _run(role: str, flags: dict[str, Any]) -> None:
     with _refusals():
         settings = Settings(**{name: values[-1] for name, values in flags.items() if values})
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # training has its own threads, and would set this for each job
         gc.disable()  # until the server has started: imports make many objects and no garbage
         from service import server
 

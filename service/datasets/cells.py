@@ -1,12 +1,11 @@
 """Notices about the cells that an encoding has to stand in for."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from service.datasets.encoding import CategoryFeature, Encoding, Feature
+from service.datasets.encoding import CategoryFeature, Encoding, Feature, NumberFeature
 from service.datasets.levels import as_category
 from service.datasets.profiles import date_text
 from service.datasets.rows import counted
@@ -39,11 +38,28 @@ def _unseen_notice(feature: CategoryFeature, column: Column) -> Notice | None:
     return Notice(code="unseen_level", message=message, column=feature.name)
 
 
+def _far_notice(feature: NumberFeature, column: Column) -> Notice | None:
+    least, most = feature.plausible or (-np.inf, np.inf)
+    if not (far := (column.values < least) | (column.values > most)).any():
+        return None
+    message = (
+        f"{quoted(feature.name)} has {counted(int(far.sum()), 'value')} far outside the training data, such as "
+        f"{column.values[far.argmax()]:g}, where the mean was {feature.fill:.6g}. Is it in the same unit?"
+    )
+    return Notice(code="far_from_training", message=message, column=feature.name)
+
+
+def _is_one_usual_number(feature: NumberFeature, column: Column) -> bool:
+    """The commonest case, and far quicker to see without NumPy."""
+    bounds = feature.plausible
+    return bounds is not None and len(column.values) == 1 and bounds[0] <= column.values.item() <= bounds[1]
+
+
 def cell_notices(encoding: Encoding, columns: Sequence[Column]) -> list[Notice]:
     notices = []
     for feature, column in zip(encoding.features, columns, strict=True):
         if feature.type == "category":
             notices += [filled_notice(feature, column.missing), _unseen_notice(feature, column)]
-        elif len(column.values) > 1 or math.isnan(column.values.item()):  # one cell is quicker to look at than to count
-            notices.append(filled_notice(feature, column.missing))
+        elif not _is_one_usual_number(feature, column):
+            notices += [filled_notice(feature, column.missing), _far_notice(feature, column)]
     return [notice for notice in notices if notice]

@@ -26,6 +26,7 @@ class NumberFeature(BaseModel, frozen=True):
     name: str
     type: Literal["number", "date"]
     fill: float
+    plausible: tuple[float, float] | None = None  # a value outside is more likely a change of unit than a new extreme
 
     @property
     def read_as(self) -> ColumnType:
@@ -97,11 +98,15 @@ class Encoding(BaseModel, frozen=True):
     @cached_property
     def expected(self) -> Expected:
         types = {feature.name: feature.read_as for feature in self.features}
-        return Expected(types, self.file_columns, self.reading, self.target)
+        texts = (feature for feature in self.features if feature.type == "category" and feature.read_as == "category")
+        levels = {feature.name: frozenset((*feature.levels, *feature.pooled)) for feature in texts}
+        return Expected(types, self.file_columns, self.reading, self.target, levels)
 
     @cached_property
     def expected_with_target(self) -> Expected:
-        return replace(self.expected, types=self.expected.types | {self.target: self.target_type})
+        classes = {self.target: frozenset(map(str, self.classes or ()))} if self.target_type == "category" else {}
+        types = self.expected.types | {self.target: self.target_type}
+        return replace(self.expected, types=types, levels=self.expected.levels | classes)
 
     @cached_property
     def _fills(self) -> Floats:

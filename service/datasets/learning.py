@@ -10,6 +10,7 @@ from gdcore.kernels.types import Floats
 from service.datasets.encoding import CategoryFeature, Feature, NumberFeature
 from service.datasets.table import Column
 from service.errors import Invalid, listed, quoted
+from service.schemas.datasets import ColumnProfile
 from service.schemas.notices import Notice
 from service.schemas.reading import ColumnType
 
@@ -92,6 +93,24 @@ def _mean(name: str, values: Floats, row_weights: Floats | None) -> float:
     # Rounding must not make a constant column vary by its filled cells.
     only = float(np.fmax.reduce(values) if np.isnan(values[0]) else values[0])
     return only if abs(mean - only) <= 1e-13 * abs(only) else mean
+
+
+def with_plausible_range(feature: Feature, profile: ColumnProfile) -> Feature:
+    least, most = profile.min, profile.max
+    if feature.type != "number" or not (isinstance(least, float) and isinstance(most, float) and least < most):
+        return feature
+    return feature.model_copy(update={"plausible": (least - 10 * (most - least), most + 10 * (most - least))})
+
+
+def baseline_notice(feature: Feature) -> Notice | None:
+    """For a model without a bias."""
+    if feature.type != "category":
+        return None
+    message = (
+        f"The first level of {quoted(feature.name)} has no weight, and there is no bias, so its rows get no constant. "
+        "Unless that is meant, leave fit_bias true."
+    )
+    return Notice(code="baseline_fixed", message=message, column=feature.name)
 
 
 def pooling_notice(feature: Feature) -> Notice | None:

@@ -12,7 +12,13 @@ from gdcore.targets import check_row_weights, known_target, learn_target
 from service.datasets.catalog import Loaded
 from service.datasets.cells import cell_notices, filled_notice
 from service.datasets.encoding import Encoding
-from service.datasets.learning import learn_feature, pooling_notice, reason_to_leave_out
+from service.datasets.learning import (
+    baseline_notice,
+    learn_feature,
+    pooling_notice,
+    reason_to_leave_out,
+    with_plausible_range,
+)
 from service.datasets.levels import as_category
 from service.datasets.reading import conform
 from service.datasets.roles import Roles, assign_roles, weight_column
@@ -97,8 +103,10 @@ class TableSource:
         useful, self._column_notices = self._useful(table_rows)
         row_weights = self.roles.weight.values[taken] if self.roles.weight else None
         read_as = {column.name: column.type for column in self.roles.candidates}
+        features = [learn_feature(c, read_as[c.name], table_rows, row_weights, self._chooses) for c in useful]
+        profiles = {profile.name: profile for profile in self._data.dataset.columns}
         return Encoding(
-            features=[learn_feature(c, read_as[c.name], table_rows, row_weights, self._chooses) for c in useful],
+            features=[with_plausible_range(feature, profiles[feature.name]) for feature in features],
             target=self.roles.target.name,
             target_type=self.roles.target.type,
             classes=self.target.classes,
@@ -149,5 +157,6 @@ class TableSource:
             gappy = {column.name for column in self._data.dataset.columns if column.missing}
             pairs = list(zip(encoder.features, columns, strict=True))
             found = [filled_notice(feature, column.missing[taken]) for feature, column in pairs if column.name in gappy]
+            found += [] if self._options.fit_bias else map(baseline_notice, encoder.features)
             cells = [notice for notice in (*found, *map(pooling_notice, encoder.features)) if notice]
         return [*self._data.dataset.notices, *self._row_notices, *self._column_notices, *cells]

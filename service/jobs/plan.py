@@ -12,6 +12,7 @@ from gdcore.study import Progress, Study
 from service.datasets.catalog import Loaded
 from service.datasets.encoding import Encoding
 from service.datasets.source import TableSource
+from service.datasets.table import Table
 from service.errors import Invalid
 from service.memory import LARGEST_IN_MEMORY
 from service.models.registry import Stored
@@ -27,15 +28,17 @@ class Parent:
     state: State
 
 
-def continued(request: JobOptions, parent: Stored, columns: list[str]) -> JobOptions:
+def continued(request: JobOptions, parent: Stored, table: Table) -> JobOptions:
     """The request of a warm start, with all that it takes over from its model."""
     before = parent.model.hyperparameters
     for name in ("target", "features", "exclude", "categorical"):
         if getattr(request, name) not in (None, getattr(before, name)):
             raise Invalid("conflicting_options", f"A warm start keeps the model's columns. Leave {name} out.")
     inherited = {name: getattr(before, name) for name in ("target", "features", "exclude", "categorical", "missing")}
-    inherited["weight_column"] = before.weight_column if before.weight_column in columns else None
-    core = rules.continued(Options(**request.given()), parent.state.options, parent.state.requested)
+    inherited["weight_column"] = before.weight_column if before.weight_column in table.names else None
+    core = rules.continued(Options(**request.given()), parent.state, table.rows)
+    if request.validation_dataset_id:
+        core = core.but(validation_fraction=request.validation_fraction)
     own = request.model_dump(exclude_unset=True, exclude={"dataset_id", *Options.model_fields})
     return JobOptions(**inherited | own | core.given() | {"warm_start": parent.model.id})
 

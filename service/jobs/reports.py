@@ -34,7 +34,7 @@ def trials_of(study: Study[Encoding]) -> list[Trial] | None:
             else "pending",
             validation_loss=trial.mean("loss"),
             metrics={name: trial.mean(name) for name in (trial.folds[0] if trial.folds else ())},
-            best=number == study.progress.chosen,
+            best=number == study.progress.chosen and not trial.diverged,
         )
         for number, trial in enumerate(trials)
     ] or None

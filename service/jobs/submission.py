@@ -61,7 +61,7 @@ class Submissions:
         parent = None
         if request.warm_start is not None:  # copied into the job, since the model may be deleted meanwhile
             stored = self._models.stored(request.warm_start)
-            request, parent = continued(request, stored, data.table.names), Parent(stored.encoding, stored.state)
+            request, parent = continued(request, stored, data.table), Parent(stored.encoding, stored.state)
         validation = (
             None if request.validation_dataset_id is None else self._datasets.load(request.validation_dataset_id)
         )

@@ -64,12 +64,13 @@ def predict(scorer: Scorer, table: Table, options: PredictOptions, notices: list
     weights.check_threshold(options.threshold)
     block = _block(scorer, table.columns, table.rows)
     scores = weights.scores(block, out=large_array((table.rows, len(weights.table)), np.float64))
-    _check_size(scores, LARGEST_LOG if FAMILIES[weights.family].link == "log" else np.inf)
+    _check_size(scorer, scores)
     notices = [*notices, *cell_notices(encoding, table.columns)]
     return Scored(scorer, scores, options.threshold, notices, weights.contributions(block) if options.explain else None)
 
 
-def _check_size(scores: Floats, bound: float) -> None:
+def _check_size(scorer: Scorer, scores: Floats) -> None:
+    bound = LARGEST_LOG if FAMILIES[scorer.weights.family].link == "log" else np.inf
     least, most = (scores.item(),) * 2 if scores.size == 1 else (scores.min(), scores.max())
     if not -np.inf < least <= most < bound:
         row = int(((scores > -np.inf) & (scores < bound)).all(axis=1).argmin()) + 1
@@ -85,10 +86,14 @@ def evaluate(scorer: Scorer, table: Table, options: ScoringOptions, notices: lis
     if (rows := indices(kept)) is not None:
         columns = [replace(column, values=column.values[rows]) for column in columns]
     targets = known_target(target_values(target, rows), scorer.weights.family, encoding.classes).numbers
+    block = _block(scorer, columns, len(targets), targets)
+    metrics = scorer.weights.evaluate(block, options.threshold)
+    if metrics["loss"] is None:
+        _check_size(scorer, scorer.weights.scores(block))
     return Evaluation(
         model_id=scorer.id,
         rows=len(targets),
         classes=encoding.classes,
-        metrics=scorer.weights.evaluate(_block(scorer, columns, len(targets), targets), options.threshold),
+        metrics=metrics,
         notices=[*notices, *left_out, *cell_notices(encoding, columns)],
     )

@@ -87,6 +87,7 @@ class Reading(BaseModel, frozen=True):
     sheet: str | None = Field(None, description="The sheet of a workbook.")
     header: bool = Field(description="Whether the table came with names for its columns.")
     decimal: DecimalMark | None = Field(None, description="The decimal mark, where it was given or shown.")
+    thousands: bool = Field(False, description="Whether any number had its thousands grouped by the other mark.")
     day_first: bool | None = Field(
         None, description="Whether dates put the day before the month, where it was given or shown."
     )

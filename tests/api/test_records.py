@@ -154,7 +154,7 @@ def test_a_nightly_retraining_keeps_one_url_and_can_roll_back(api):
 
 def test_datasets_that_differ_cannot_be_joined(api):
     first = api.upload(b"a,b\n1,2\n")
-    for other, code in ((b"a,c\n1,2\n", "different_columns"), (b"a,b\n1,x\n2,y\n", "not_a_number")):
+    for other, code in ((b"a,c\n1,2\n", "different_columns"), (b"a,b\n1,x\n2,y\n", "type_conflict")):
         refused(api.post("/v1/datasets", json={"dataset_ids": [first, api.upload(other)]}), 422, code)
 
 
@@ -177,3 +177,15 @@ def test_a_repeat_with_the_same_key_creates_nothing(api, route):
     newest = [item["id"] for item in ok(api.get(f"/v1/{kind}?limit=2"))["items"]]
     assert newest == [made, *(item["id"] for item in before)]
     refused(send(1), 422, "idempotency_key_reused")
+
+
+def test_the_order_of_a_join_does_not_change_a_columns_type(api):
+    codes, plain = api.upload(b"zip,y\n01234,1\n10001,2\n"), api.upload(b"zip,y\n10001,3\n")
+    for ids in ([codes, plain], [plain, codes]):
+        assert ok(api.post("/v1/datasets", json={"dataset_ids": ids}))["columns"][0]["commonest"] == {
+            "10001": 2,
+            "01234": 1,
+        }
+    refused(
+        api.post("/v1/datasets", json={"dataset_ids": [api.upload(b"zip,y\n1,true\n"), plain]}), 422, "type_conflict"
+    )

@@ -212,3 +212,38 @@ def test_health_and_metrics_answer(api, model):
     api.predict(model["id"], ROWS[0])
     assert ok(api.get("/healthz")) == ok(api.get("/readyz")) == {"status": "ok"}
     assert 'route="/v1/models/{id}/predict",status="200"' in api.get("/metrics").text
+
+
+def test_a_mark_that_never_grouped_thousands_in_training_does_not_at_prediction(api):
+    commas = api.fit(b"x;y\n1,5;3,0\n2,5;5,0\n3,5;7,0\n", target="y")["id"]
+    for table in ({"x": "2.125"}, b"x\n2.125\n", b"x;z\n2,125;a\n"):
+        assert api.predict(commas, table)["predictions"] == pytest.approx([4.25])
+    points = api.fit(b"x,y\n1.5,3\n2.5,5\n3.5,7\n", target="y")["id"]
+    refused(api.post(f"/v1/models/{points}/predict", content=b"x;z\n2,125;a\n"), 422, "ambiguous_number")
+    grouped = api.fit(b"x;y\n1.000,5;2001\n2.000;4000\n3,5;7\n", target="y")["id"]
+    assert api.predict(grouped, {"x": "2.125"})["predictions"] == pytest.approx([4250])
+
+
+def test_a_number_far_from_the_training_data_is_noticed(api):
+    model = api.fit(b"share,y\n10%,1\n50%,5.5\n90%,9\n", target="y")["id"]
+    assert notices(api.predict(model, {"share": 50})) == {("far_from_training", "share")}
+    assert notices(api.predict(model, {"share": 1.5})) == set()
+
+
+def test_a_level_called_total_is_predicted(api):
+    model = api.fit(
+        b"x,k,y\n1,Partial,2.5\n2,Total,9\n3,Partial,4\n5,Total,12\n4,Partial,5.5\n7,Total,15\n", target="y"
+    )
+    partial, total = api.predict(model["id"], b"x,k\n3,Partial\n3,Total\n")["predictions"]
+    assert total - partial == pytest.approx(model["weights"]["k=Total"])
+
+
+def test_a_stored_column_taken_for_numbers_finds_its_levels_or_is_refused(api):
+    levels = ["02", "1.1", "1.10", "NA", "x", "y", "z"]
+    table = as_csv([{"k": levels[n % 7], "y": n % 7 + n / 100} for n in range(70)])
+    model = api.finished(api.submit(api.upload(table, types="k:category"), target="y"))["model"]["id"]
+    stored = api.predict(model, {"dataset_id": api.upload(b"k,n\n02,1\n")})
+    assert (stored["predictions"], stored["notices"]) == (api.predict(model, {"k": "02"})["predictions"], [])
+    for cell in (b"1.10", b"NA"):
+        dataset = api.upload(b"k,n\n%b,1\n" % cell)
+        refused(api.post(f"/v1/models/{model}/predict", json={"dataset_id": dataset}), 422, "type_conflict")

@@ -109,6 +109,8 @@ X, Y = problem("linear", rows=40)
         (X, np.where(Y[3] == Y, np.nan, Y), {}, "nan"),
         (X[:, 0], Y, {}, "shape"),
         (X, Y[1:], {}, "40 rows"),
+        (X, ["a", "b", np.nan, "a"] * 10, {}, "missing ones"),
+        (X, Y, {"categorical": [False, True]}, "positions"),
         (X, np.ones(40), {}, "only one class"),
         (X, np.arange(40) % 4, {}, "classes, ratings or counts"),
         (X, Y - Y.mean(), {"family": "poisson"}, "counts of 0 or more"),
@@ -130,3 +132,12 @@ X, Y = problem("linear", rows=40)
 def test_bad_input_is_refused_with_its_cause(matrix, y, options, words):
     with pytest.raises(gdcore.TrainingError, match=words):
         gdcore.fit(matrix, y, **options)
+
+
+def test_a_frame_with_other_columns_and_a_threshold_above_one_are_refused():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    fit = gdcore.fit(frame, Y > 20)
+    with pytest.raises(gdcore.TrainingError, match="the model has 'a', 'b'"):
+        fit.predict(frame[list("bacd")])
+    with pytest.raises(gdcore.TrainingError, match="probability"):
+        fit.predict(frame, threshold=5)

@@ -116,7 +116,7 @@ def test_bare_separators_at_the_end_are_left_out_with_a_notice_unless_they_are_a
     assert cells("size,zip\n,\n", MODEL) == {"size": [None], "zip": [None]}
 
 
-GERMAN = trained_on("x;day\n1,5;31/01/2024\n-1;01/01/2024\n", missing_values=["-1"])
+GERMAN = trained_on("x;day\n1.000,5;31/01/2024\n-1;01/01/2024\n", missing_values=["-1"])
 
 
 def test_the_training_file_settles_what_one_row_leaves_open():

@@ -62,4 +62,4 @@ if __name__ == "__main__":
             json.dumps({"replies": recorded, "unfinished": unfinished, "weights": weights})
         )
         with tarfile.open(Path(__file__).with_name(f"{version('gdserve')}.tar.xz"), "w:xz") as archive:
-            archive.add(copy, "data", filter=lambda entry: entry.replace(uid=0, gid=0, uname="", gname=""))
+            archive.add(copy, "data", filter=lambda entry: entry.replace(uid=0, gid=0, uname="", gname="", deep=False))

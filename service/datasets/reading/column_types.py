@@ -12,7 +12,7 @@ from service.datasets.reading.categories import as_category, as_text, tell_of_si
 from service.datasets.reading.cells import any_beyond, relabelled, trimmed, words_of
 from service.datasets.reading.dates import date_text
 from service.datasets.reading.guessing import guess, words_among
-from service.datasets.reading.numbers import parse_number, unit_of
+from service.datasets.reading.numbers import NumberText, parse_number, unit_of
 from service.datasets.reading.request import Request
 from service.datasets.reading.spelling import NUMBER, SPELLINGS, Parsed, agreed_way, presumed_way
 from service.datasets.table import Column
@@ -72,6 +72,9 @@ class Typist:
             raise self._stray(column, parsed, words)
         if parsed.spelling is NUMBER:
             self._check_units(column, parsed.values(way))
+            other_mark = "." if way == "," else ","
+            if any(other_mark in text and not isinstance(text, NumberText) for text in parsed.texts):
+                self.request.found["thousands"] = True
         return Column(column.name, parsed.spelling.type, parsed.cells(column, way, room), (), column.unnamed)
 
     def _way(self, column: Column, parsed: Parsed) -> Any:

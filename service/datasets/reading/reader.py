@@ -15,6 +15,7 @@ from service.datasets.reading.json_tables import read_json_value
 from service.datasets.reading.names import spelt_as_expected
 from service.datasets.reading.one_row import one_row, parsed_row
 from service.datasets.reading.request import Expected, RawTable, Request
+from service.datasets.reading.respelling import respelt
 from service.datasets.reading.source import unpacked
 from service.datasets.reading.totals import data_rows, only_rows
 from service.datasets.table import Column, Table
@@ -60,8 +61,13 @@ def conform(table: Table, expected: Expected) -> Table:
     names = spelt_as_expected(table.names, expected)
     named = zip(table.columns, names, strict=True)
     renamed = [replace(column, name=name, values=_read_only(column.values)) for column, name in named]
-    columns = Typist(Request(_NO_OPTIONS, expected)).type_all(_in_order(renamed, expected), expected.types)
-    return Table(columns, table.rows)
+    known = expected.levels
+    columns = [
+        respelt(column, known[column.name]) if column.name in known else column
+        for column in _in_order(renamed, expected)
+    ]
+    typed = Typist(Request(_NO_OPTIONS, expected)).type_all(columns, expected.types)
+    return Table(typed, table.rows)
 
 
 def _read_only(values: NDArray[Any]) -> NDArray[Any]:

@@ -23,6 +23,7 @@ class Expected:
     layout: list[str]  # every column of the training file
     reading: Reading
     target: str | None = None  # places `y`, and unnamed rows that follow `layout` without the target
+    levels: dict[str, frozenset[str]] = field(default_factory=dict)  # of the columns that are text
 
 
 @dataclass(slots=True)

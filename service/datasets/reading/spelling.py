@@ -73,7 +73,7 @@ def presumed_way(spelling: Spelling, example: str, request: Request) -> Any:
     delimiter = request.found.get("delimiter")
     if delimiter == "," and request.trained("delimiter") != ",":
         return "."
-    if trained:
+    if trained and (trained in example or request.trained("thousands")):
         return trained
     by_habit = delimiter == "," or unit_of(example) in ("$", "£", "¥") or ("," not in example and delimiter != ";")
     return "." if by_habit else None

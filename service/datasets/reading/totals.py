@@ -89,7 +89,7 @@ def _foot_notes(raw: RawTable, empty: Mask, request: Request) -> Mask:
 def _totals(raw: RawTable, keep: Mask, request: Request) -> Mask:
     """A label is not enough, for "Total" may be a level: the numbers beside it must add up too."""
     last = raw.rows - 1 - int(keep[::-1].argmax())
-    rows, labels = _labels(raw, keep)
+    rows, labels = _labels(raw, keep, request.expected.levels if request.expected else {})
     cells = [text_at(column, last) for column in raw.columns]
     unlabelled = not cells[0] and last > 2 and last not in rows and not request.expected
     if unlabelled:
@@ -99,7 +99,12 @@ def _totals(raw: RawTable, keep: Mask, request: Request) -> Mask:
         return totals
     share = _share_that_adds_up(raw.columns, rows)
     totals[rows] = ~np.isin(labels, labels[share < np.where(labels < 0, 1, 0.5)])
-    if not totals[last] and any(map(_BARE_LABEL.fullmatch, cells)) and (labels == labels[-1]).sum() == 1:
+    if (
+        not totals[last]
+        and rows[-1] == last
+        and any(map(_BARE_LABEL.fullmatch, cells))
+        and (labels == labels[-1]).sum() == 1
+    ):
         totals[last] = "" in cells or share[-1] > 0
         if not totals[last]:
             message = f"Row {last + 1} is kept as data: it is labelled as a total, but does not add up."
@@ -107,13 +112,15 @@ def _totals(raw: RawTable, keep: Mask, request: Request) -> Mask:
     return totals
 
 
-def _labels(raw: RawTable, keep: Mask) -> tuple[Places, Places]:
+def _labels(raw: RawTable, keep: Mask, levels: dict[str, frozenset[str]]) -> tuple[Places, Places]:
     """The rows that are labelled as a total, and for each a number that stands for its first label."""
     found, known = [np.empty((2, 0), np.intp)], 0
     for column in raw.columns:
         texts = column.levels or list(dict.fromkeys(words_of(column).values()))
         if any(_HINT.search("".join(texts[block]).lower()) for block in blocks(len(texts))):
-            found.append(_labelled_cells(column, texts) + np.array([[0], [known]]))
+            found.append(
+                _labelled_cells(column, texts, levels.get(column.name, frozenset())) + np.array([[0], [known]])
+            )
             known += len(texts)
     if not known:
         return found[0][0], found[0][1]
@@ -122,9 +129,9 @@ def _labels(raw: RawTable, keep: Mask) -> tuple[Places, Places]:
     return rows[keep[rows]], labels[firsts][keep[rows]]
 
 
-def _labelled_cells(column: Column, texts: Sequence[str]) -> Places:
-    """Their rows, above their places in `texts`."""
-    labels = {text: place for place, text in enumerate(texts) if TOTAL_LABEL.search(text)}
+def _labelled_cells(column: Column, texts: Sequence[str], levels: frozenset[str]) -> Places:
+    """Their rows, above their places in `texts`. A level that the model knows is no label."""
+    labels = {text: place for place, text in enumerate(texts) if TOTAL_LABEL.search(text) and text not in levels}
     if words := words_of(column):
         return (
             np.array([(row, labels[word]) for row, word in words.items() if word in labels], np.intp).reshape(-1, 2).T
