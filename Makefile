@@ -7,7 +7,7 @@ run: install
 	$(BIN)/gdserve serve $(ARGS)
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest $(ARGS)
 
 check: install
 	$(BIN)/ruff check .

@@ -73,8 +73,8 @@ if __name__ == "__main__":
         report.heading("Job", "Workers", "Jobs a second", "Workers' CPU a job", "PostgreSQL's CPU a job")
         with closing(Postgres()) as database, closing(ObjectStore()) as blobs:
             for name, table, total in (
-                ("100 × 3", SMALL, 500),
-                ("500,000 × 20", data.csv(*data.table(500_000, 20)), 60),
+                ("100 × 3", SMALL, 250),
+                ("500,000 × 20", data.csv(*data.table(500_000, 20)), 30),
             ):
                 for number in (1, 2):
                     report.line(name, number, *workers(Path(scratch), database, blobs, number, table, total))

@@ -1,6 +1,7 @@
 """Keeps work within the memory that the process may use."""
 
 import math
+import mmap
 import os
 import tempfile
 import threading
@@ -27,7 +28,11 @@ def large_array(shape: tuple[int, ...], dtype: DTypeLike, of: int = 1) -> NDArra
     with tempfile.TemporaryFile() as file:
         if hasattr(os, "posix_fallocate"):  # a full disk is then an error here, and not a crash later
             os.posix_fallocate(file.fileno(), 0, size)
-        return np.memmap(file, dtype, "w+", shape=shape).view(np.ndarray)
+        file.truncate(size)
+        mapped = mmap.mmap(file.fileno(), size)
+    with suppress(AttributeError, OSError):  # on Linux, this fills it in far fewer page faults
+        mapped.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(mapped, dtype).reshape(shape)
 
 
 def _available() -> int:

@@ -22,7 +22,7 @@ from alembic.runtime.migration import MigrationContext
 from service.store import tables
 from service.store.reserve import RESERVE_BYTES
 from tests.harness import ENDLESS, GDSERVE, eventually, ok, refused
-from tests.tables import as_xy, customers, noisy_line, numbers_csv, slow_table
+from tests.tables import as_xy, customers, noisy_line, numbers_csv, required, slow_table
 
 LINE = as_xy(*noisy_line())
 
@@ -41,7 +41,7 @@ def query(server, sql):
 
 
 def test_a_job_goes_on_through_kills_and_stops_to_the_same_bits(launch, server):
-    options = {"target": "y", "method": "stochastic", "optimizer": "adam", "epochs": 12, "features": ["x", "level"]}
+    options = {"target": "y", "method": "stochastic", "optimizer": "adam", "epochs": 16, "features": ["x", "level"]}
     own, rows = launch().start(), customers()
     small = own.api.train(rows, target="y", name="kept")
     job = own.api.submit(own.api.upload(slow_table(40_000)), **options)
@@ -136,8 +136,8 @@ def test_a_full_disk_is_a_clear_error_and_corrupts_nothing(launch):
 
 def test_a_disk_without_a_free_byte_fails_the_running_job_and_still_lets_callers_delete(launch, tmp_path):
     own_mounts = ("unshare", "--mount", "--map-root-user", "sh", "-c")
-    if not shutil.which("unshare") or subprocess.run([*own_mounts, f"mount -t tmpfs small {tmp_path}"]).returncode:
-        pytest.skip("needs a mount namespace")
+    can_mount = shutil.which("unshare") and not subprocess.run([*own_mounts, f"mount -t tmpfs x {tmp_path}"]).returncode
+    required(can_mount, "a mount namespace")
     server = launch(
         command=(*own_mounts, f"mkdir data && mount -t tmpfs -o size=12m small data && exec {GDSERVE} serve")
     )

@@ -32,9 +32,9 @@ def _create(backend: Backend, upload: Upload, once: Once) -> Dataset:
             )
         options = inputs.only_options(ReadOptions, inputs.from_fields(upload.fields))
         with inputs.room_to_read(backend, upload):
-            return backend.datasets.add(
-                read_file(upload.source, options, max_bytes=backend.settings.max_upload_bytes), once
-            )
+            read = read_file(upload.source, options, max_bytes=backend.settings.max_upload_bytes)
+            upload.close()
+            return backend.datasets.add(read, once)
 
     return backend.datasets.get(once.run(backend.database, create))
 

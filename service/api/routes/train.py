@@ -68,6 +68,7 @@ def _submit(backend: Backend, upload: Upload, once: Once) -> tuple[str, TrainExt
 
         def submit() -> str:
             data = described(_read(backend, upload, body, reading))
+            upload.close()  # before the system spends the disk's time on it
             return backend.submissions.submit(options, data, once, is_new=True)
 
         return once.run(backend.database, submit), extras
