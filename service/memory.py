@@ -1,5 +1,6 @@
 """Keeps work within the memory that the process may use."""
 
+import ctypes
 import math
 import mmap
 import os
@@ -33,6 +34,12 @@ def large_array(shape: tuple[int, ...], dtype: DTypeLike, of: int = 1) -> NDArra
     with suppress(AttributeError, OSError):  # on Linux, this fills it in far fewer page faults
         mapped.madvise(mmap.MADV_HUGEPAGE)
     return np.frombuffer(mapped, dtype).reshape(shape)
+
+
+def give_back_freed_memory() -> None:
+    """glibc keeps what each thread has freed, so that the process would seem to grow with every burst of work."""
+    with suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _available() -> int:

@@ -12,6 +12,7 @@ from service import telemetry
 from service.datasets.catalog import Datasets
 from service.jobs.catalog import Jobs
 from service.jobs.queue import Queue
+from service.memory import give_back_freed_memory
 from service.store.database import Database
 from service.store.faults import as_problem
 from service.store.signals import QUEUE, Signals
@@ -57,6 +58,7 @@ class Janitor:
             self._queue.client.delete_workflows(ended)
             broken = []
         self._database.give_back_space()
+        give_back_freed_memory()
 
 
 class Heartbeat:

@@ -35,7 +35,9 @@ def _sqlite(url: sa.URL, synchronous: str, **options: Any) -> sa.Engine:
             "foreign_keys=ON",
             f"synchronous={synchronous}",
             "journal_size_limit=4194304",
-            "secure_delete=FAST", "cache_size=-256"):
+            "secure_delete=FAST",
+            "cache_size=-256",
+        ):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
