@@ -1,0 +1,57 @@
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from gdserve.api import contract, inputs
+from gdserve.api.inputs import After, IdempotencyKey, Limit, backend_of
+from gdserve.api.replies import json_reply
+from gdserve.api.uploads import Upload, receiving
+from gdserve.backend import Backend
+from gdserve.reading import read_file
+from gdserve.schemas.datasets import Dataset, DatasetPage, Join
+from gdserve.schemas.reading import ReadOptions
+from gdserve.store.idempotency import Once
+
+router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
+
+
+@router.post("", status_code=201, response_model=Dataset, openapi_extra=contract.table_body("DatasetBody"))
+async def create_dataset(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
+    """Stores a table, sent as the raw body or as the multipart field `file`, or joins stored datasets."""
+    backend = backend_of(request)
+    async with receiving(request, backend.settings.max_upload_bytes) as upload:
+        dataset = await run_in_threadpool(_create, backend, upload, inputs.once(request, idempotency_key, upload))
+    request.scope["created"] = dataset.id
+    return json_reply(dataset, 201, location=f"/v1/datasets/{dataset.id}")
+
+
+def _create(backend: Backend, upload: Upload, once: Once) -> Dataset:
+    def create() -> str:
+        if upload.size <= 2**20 and (body := inputs.object_with(upload, "dataset_ids")):
+            return backend.datasets.join(
+                inputs.only_options(Join, inputs.merged(upload.fields, body)).dataset_ids, once
+            )
+        options = inputs.only_options(ReadOptions, inputs.from_fields(upload.fields))
+        with inputs.room_to_read(backend, upload):
+            read = read_file(upload.source, options, max_bytes=backend.settings.max_upload_bytes)
+            upload.close()
+            return backend.datasets.add(read, once)
+
+    return backend.datasets.get(once.run(backend.database, create))
+
+
+@router.get("", response_model=DatasetPage)
+def list_datasets(request: Request, limit: Limit = 50, after: After = None) -> Response:
+    """Newest first."""
+    return json_reply(backend_of(request).datasets.page(limit, after))
+
+
+@router.get("/{id}", response_model=Dataset)
+def get_dataset(request: Request, id: contract.DatasetId) -> Response:
+    """Its columns, and how its file was read."""
+    return json_reply(backend_of(request).datasets.get(id))
+
+
+@router.delete("/{id}", status_code=204)
+def delete_dataset(request: Request, id: contract.DatasetId) -> None:
+    """Its jobs, its models and the datasets that join it stay. While an unfinished job uses it, this is a 409."""
+    backend_of(request).delete_dataset(id)

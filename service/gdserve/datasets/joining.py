@@ -1,0 +1,71 @@
+"""The rows of several tables as one."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gdserve.datasets.levels import find_level, places_of, recoded
+from gdserve.datasets.table import Column, Table, fold_name
+from gdserve.errors import Invalid, listed, quoted
+from gdserve.memory import large_array
+from gdserve.reading import Expected, conform
+from gdserve.schemas.reading import ColumnType, Reading
+
+
+def shared_types(parts: Sequence[Table]) -> dict[str, ColumnType]:
+    """The first part names the columns."""
+    pieces: dict[str, list[Column]] = {fold_name(name): [] for name in parts[0].names}
+    for number, part in enumerate(parts, start=1):
+        if different := pieces.keys() ^ {fold_name(name) for name in part.names}:
+            detail = (
+                f"Datasets to join need the same columns. Parts 1 and {number} differ in {listed(sorted(different))}."
+            )
+            raise Invalid("different_columns", detail)
+        for column in part.columns:
+            if not column.missing.all():
+                pieces[fold_name(column.name)].append(column)
+    return {column.name: _shared_type(pieces[fold_name(column.name)] or [column]) for column in parts[0].columns}
+
+
+def _shared_type(pieces: list[Column]) -> ColumnType:
+    """Numbers join text only where that text is codes, such as 01234 or 7 beside 7a."""
+    types = {piece.type for piece in pieces}
+    if len(types) == 1:
+        return types.pop()
+    if types == {"number", "category"} and any(level.isdecimal() for piece in pieces for level in piece.levels):
+        return "category"
+    detail = (
+        f"{quoted(pieces[0].name)} has the types {listed(sorted(types))}. Upload the datasets alike, or with `types`."
+    )
+    raise Invalid("type_conflict", detail, column=pieces[0].name)
+
+
+def joined_columns(parts: Sequence[Table], types: dict[str, ColumnType], reading: Reading) -> Iterator[Column]:
+    """One at a time, so that a caller need not hold them all."""
+    texts: dict[str, set[str]] = defaultdict(set)
+    for column in (column for part in parts for column in part.columns):
+        texts[fold_name(column.name)].update(column.levels)
+    known = {name: frozenset(texts[fold_name(name)]) for name, kind in types.items() if kind == "category"}
+    alike = [conform(part, Expected(types, list(types), reading, levels=known)) for part in parts]
+    rows = sum(part.rows for part in parts)
+    for pieces in zip(*(part.columns for part in alike), strict=True):
+        out = large_array((rows,), pieces[0].values.dtype, of=len(types))
+        if pieces[0].type != "category":
+            yield replace(pieces[0], values=np.concatenate([piece.values for piece in pieces], out=out))
+            continue
+        levels = _all_levels(pieces)
+        places = places_of(levels)
+        codes = [recoded(piece.values, [find_level(level, places, 0) for level in piece.levels]) for piece in pieces]
+        yield replace(pieces[0], values=np.concatenate(codes, out=out), levels=levels)
+
+
+def _all_levels(pieces: Sequence[Column]) -> tuple[str, ...]:
+    places: dict[str, int] = {}
+    levels: list[str] = []
+    for piece in pieces:
+        new = [level for level in piece.levels if find_level(level, places, -1) < 0]
+        places |= places_of(new)
+        levels += new
+    return tuple(sorted(levels))

@@ -1,0 +1,38 @@
+"""A short description of a column."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from gdserve.datasets.table import Column
+from gdserve.schemas.datasets import ColumnProfile
+
+
+def date_text(days: float) -> str:
+    try:
+        moment = datetime(1970, 1, 1) + timedelta(seconds=round(days * 86400))
+    except OverflowError:
+        return f"{days:g} days after 1970"
+    return moment.isoformat().removesuffix("T00:00:00")
+
+
+def profile(column: Column) -> ColumnProfile:
+    if column.type == "category":
+        counts = np.bincount(column.values + 1, minlength=len(column.levels) + 1)
+        commonest = {
+            column.levels[code][:200]: int(counts[code + 1]) for code in (-counts[1:]).argsort(kind="stable")[:5]
+        }
+        return ColumnProfile(
+            name=column.name, type=column.type, missing=int(counts[0]), levels=len(column.levels), commonest=commonest
+        )
+    values = column.values
+    if np.isnan(least := values.min()):
+        values = values[~np.isnan(values)]
+        least = values.min(initial=np.inf)
+    described = ColumnProfile(name=column.name, type=column.type, missing=len(column.values) - len(values))
+    if len(values) and column.type == "date":
+        described.min, described.max = date_text(least), date_text(values.max())
+    elif len(values):
+        with np.errstate(over="ignore", invalid="ignore"):
+            described.min, described.max, described.mean = float(least), float(values.max()), float(values.mean())
+    return described

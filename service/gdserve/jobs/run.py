@@ -1,0 +1,199 @@
+"""One run of a job: from its last checkpoint until it ends, makes way, or the process stops."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from gdcore import state as saved
+from gdcore.model import Model as Weights
+from gdcore.parallel import computing, on_pulse
+from gdcore.state import State
+from gdcore.study import Progress
+from gdserve.datasets.catalog import Datasets
+from gdserve.datasets.encoding import Encoding
+from gdserve.errors import Problem
+from gdserve.jobs.catalog import Jobs
+from gdserve.jobs.distributed import distribute
+from gdserve.jobs.history import Recorder
+from gdserve.jobs.plan import Parent, Plan
+from gdserve.jobs.reports import progress_of, trials_of
+from gdserve.models import documents
+from gdserve.models.registry import Models, Stored, point_name
+from gdserve.schemas.jobs import JobError
+from gdserve.schemas.models import Model
+from gdserve.schemas.options import JobOptions
+from gdserve.settings import Settings
+from gdserve.store import records
+from gdserve.store.blobs import Blobs
+from gdserve.store.database import Database
+from gdserve.store.signals import Signals
+from gdserve.store.tables import jobs, runs
+
+REPORT_SECONDS = 0.25
+CHECKPOINT_SECONDS = 2.0
+SHORTEST_RUN = 1.0  # before a job makes way for small ones
+STOP_SECONDS = 1.0  # that a stopping process waits for a point at which to save
+
+
+class Superseded(Exception):
+    """The job was cancelled, or another run has taken it over."""
+
+
+class Interrupted(Exception):
+    """The process is stopping."""
+
+
+@dataclass(frozen=True)
+class RunContext:
+    settings: Settings
+    database: Database
+    blobs: Blobs
+    datasets: Datasets
+    models: Models
+    jobs: Jobs
+    signals: Signals
+    stopping: threading.Event
+
+
+class Run:
+    def __init__(self, context: RunContext, job: sa.Row[Any]) -> None:
+        """`job` is the record as this run's claim left it."""
+        self._context, self._job = context, job
+        self._mine = jobs.c.id == job.id, jobs.c.fence == job.fence, jobs.c.status == "running"
+        self._plan: Plan | None = None
+        self._recorder: Recorder | None = None
+        self._progress = job.progress
+        self._started = time.monotonic()
+        self._report_due = self._started + REPORT_SECONDS
+        # A job that has been in a crash shows at once that it is not the cause.
+        self._checkpoint_due = self._started + CHECKPOINT_SECONDS * (job.fruitless_runs == 1)
+        self._stop_due: float | None = None
+        self._is_in_the_way = False
+
+    def train(self) -> None:
+        with computing(), on_pulse(self._pulse), ExitStack() as cleanup:
+            self._plan = plan = self._load(cleanup)
+            self._recorder = recorder = Recorder(self._job.id, plan.study, self._progress["epochs_run"])
+            setup = None
+            while not plan.study.done:
+                if epoch := plan.study.step():
+                    recorder.add(epoch)
+                setup = setup or time.monotonic() - self._started
+                if not plan.study.done and self._pause_if_due(setup):
+                    return
+            self._succeed(plan, *plan.study.finish())
+
+    def _load(self, cleanup: ExitStack) -> Plan:
+        context, job = self._context, self._job
+        with context.database.read() as connection:
+            run = connection.execute(runs.select().where(runs.c.job_id == job.id)).first()
+        if run is None:
+            raise Superseded
+        parent = (
+            Parent(Encoding.model_validate_json(run.encoding), saved.load(State, run.parent)) if run.parent else None
+        )
+        validation = context.datasets.load(job.validation_dataset_id) if job.validation_dataset_id else None
+        progress = saved.load(Progress, run.checkpoint) if run.checkpoint else None
+        to_cluster = partial(distribute, context.settings, context.blobs, job.id, cleanup)
+        return Plan(
+            JobOptions(**job.request), context.datasets.load(job.dataset_id), validation, parent, progress, to_cluster
+        )
+
+    def _pulse(self) -> None:
+        now = time.monotonic()
+        if now >= self._report_due:
+            self._report()
+        if self._context.stopping.is_set():
+            self._stop_due = self._stop_due or now + STOP_SECONDS
+            if now > self._stop_due:
+                raise Interrupted
+
+    def _pause_if_due(self, setup: float) -> bool:
+        """Between steps, where the state can be saved. True if this run is over."""
+        self._pulse()
+        now = time.monotonic()
+        makes_way = self._is_in_the_way and now - self._started > max(SHORTEST_RUN, 2 * setup)
+        if makes_way or self._stop_due or now >= self._checkpoint_due:
+            assert self._plan
+            self._report(checkpoint=saved.save(self._plan.study.progress))
+            self._checkpoint_due = time.monotonic() + max(CHECKPOINT_SECONDS, 10 * (time.monotonic() - now))
+        if self._stop_due:
+            raise Interrupted
+        if makes_way:
+            self._context.jobs.queue_again(self._job.id, self._job.run_number, *self._mine)
+        return makes_way
+
+    @contextmanager
+    def _writing(self, transaction: AbstractContextManager[sa.Connection], **values: Any) -> Iterator[sa.Connection]:
+        """A transaction that stores the progress so far, if the job is still this run's."""
+        if self._plan and self._recorder:
+            self._progress = progress_of(self._plan.study, self._recorder.pending, self._progress)
+            reports = {"hyperparameters": self._plan.hyperparameters(), "trials": trials_of(self._plan.study)}
+            values = reports | {"progress": self._progress} | values
+        with transaction as connection:
+            if not connection.execute(jobs.update().where(*self._mine), {"fence": self._job.fence, **values}).rowcount:
+                raise Superseded
+            if self._recorder:
+                self._recorder.write(connection)
+            yield connection
+
+    def _report(self, checkpoint: bytes | None = None) -> None:
+        waiting = jobs.c.status == "queued", jobs.c.small, jobs.c.run_number == 0, jobs.c.created_at < time.time() - 0.2
+        with self._writing(
+            self._context.database.write(durable=False), **({"fruitless_runs": 0} if checkpoint else {})
+        ) as connection:
+            if checkpoint:
+                connection.execute(runs.update().where(runs.c.job_id == self._job.id), {"checkpoint": checkpoint})
+            self._is_in_the_way = bool(connection.scalar(sa.select(sa.exists().where(*waiting))))
+        self._context.signals.send(self._job.id)
+        self._report_due = time.monotonic() + REPORT_SECONDS
+
+    def _succeed(self, plan: Plan, weights: Weights, state: State) -> None:
+        context, job, encoding, name = self._context, self._job, plan.study.encoder, plan.request.name
+        assert state.last
+        model = Model(
+            id=records.new_id("mdl"),
+            created_at=datetime.now(UTC),
+            job_id=job.id,
+            dataset_id=job.dataset_id,
+            family=weights.family,
+            target=encoding.target,
+            classes=encoding.classes,
+            columns=documents.columns(encoding, weights.table),
+            **documents.weights_and_bias(encoding, weights.table),
+            metrics=state.last.metrics,
+            hyperparameters=plan.hyperparameters(),
+            notices=[*job.notices, *(notice._asdict() for notice in state.notices)],
+            metadata=plan.request.metadata,
+        )
+        self._progress = progress_of(plan.study, [], self._progress, ended=True)
+        results = {"model_id": model.id, "stop_reason": state.stop_reason, "notices": model.notices}
+        with (
+            context.models.renaming() if name else nullcontext(),
+            self._writing(context.database.write()) as connection,
+        ):
+            context.models.insert(connection, Stored(model, encoding, state))
+            if name:
+                point_name(connection, name, model.id)
+            context.jobs.end(connection, job.id, "succeeded", job.request, **results)
+        context.jobs.announce_end(job.id, "succeeded")
+
+    def fail(self, problem: Problem) -> None:
+        if problem.status >= 500:  # a write may have been lost, so what is pending may not follow on what is stored
+            self._recorder = None
+        error = JobError.model_validate({"code": problem.code, "message": problem.detail, **problem.members})
+        with self._writing(self._context.database.write_even_if_full()) as connection:
+            self._context.jobs.end(connection, self._job.id, "failed", self._job.request, error=error)
+        self._context.jobs.announce_end(self._job.id, "failed", problem.code)
+
+    def release(self) -> None:
+        """Gives the job up through no fault of its own."""
+        with self._context.database.write() as connection:
+            connection.execute(jobs.update().where(*self._mine), {"status": "queued", "fruitless_runs": 0})

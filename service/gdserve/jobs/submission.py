@@ -1,0 +1,89 @@
+"""Takes a job in, having refused all that can be known to be wrong."""
+
+import time
+from typing import Any
+
+from gdcore import state as saved
+from gdserve.datasets.catalog import Datasets, Loaded, hold
+from gdserve.errors import Busy
+from gdserve.jobs.catalog import Jobs
+from gdserve.jobs.plan import Parent, Plan, continued
+from gdserve.jobs.queue import Queue
+from gdserve.jobs.webhooks import check_webhook
+from gdserve.memory import MemoryBudget
+from gdserve.models.registry import Models
+from gdserve.schemas.jobs import Progress
+from gdserve.schemas.options import JobOptions
+from gdserve.settings import Settings
+from gdserve.store import records
+from gdserve.store.database import Database
+from gdserve.store.idempotency import Once
+from gdserve.store.signals import QUEUE, Signals
+from gdserve.store.tables import jobs, runs
+
+
+class Submissions:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        datasets: Datasets,
+        models: Models,
+        catalog: Jobs,
+        queue: Queue,
+        signals: Signals,
+        memory: MemoryBudget,
+    ) -> None:
+        self._settings, self._database, self._datasets, self._models = settings, database, datasets, models
+        self._jobs, self._queue, self._signals, self._memory = catalog, queue, signals, memory
+
+    def check_room(self) -> None:
+        if self._jobs.count("queued") >= (limit := self._settings.max_queued_jobs):
+            raise Busy("queue_full", f"The queue is at its limit of {limit:,} jobs. Try again shortly.", limit=limit)
+
+    def submit(self, request: JobOptions, data: Loaded, once: Once, *, is_new: bool = False) -> str:
+        """A dataset that `is_new` is stored with its job, so that a refusal leaves nothing behind."""
+        self.check_room()
+        if request.webhook_url is not None:
+            check_webhook(request.webhook_url, self._settings)
+        job, run = self._records(request, data)
+        with self._datasets.adding(data) if is_new else self._database.write() as connection:
+            for dataset_id in filter(None, (not is_new and data.dataset.id, request.validation_dataset_id)):
+                hold(connection, str(dataset_id))
+            connection.execute(jobs.insert(), job)
+            connection.execute(runs.insert(), run)
+            once.record(connection, job_id=job["id"])
+            self._queue.add_run(connection, job["id"], 0, urgent=job["small"])
+        self._signals.send(QUEUE)
+        return str(job["id"])
+
+    def _records(self, request: JobOptions, data: Loaded) -> tuple[dict[str, Any], dict[str, Any]]:
+        parent = None
+        if request.warm_start is not None:  # copied into the job, since the model may be deleted meanwhile
+            stored = self._models.stored(request.warm_start)
+            request, parent = continued(request, stored, data.table), Parent(stored.encoding, stored.state)
+        validation = (
+            None if request.validation_dataset_id is None else self._datasets.load(request.validation_dataset_id)
+        )
+        plan, job_id = Plan(request, data, validation, parent), records.new_id("job")
+        plan.check()
+        self._memory.check(plan.memory(), "This job")
+        job = {
+            "id": job_id,
+            "status": "queued",
+            "dataset_id": data.dataset.id,
+            "validation_dataset_id": request.validation_dataset_id,
+            "created_at": time.time(),
+            "small": plan.is_small(),
+            "memory": plan.memory(),
+            "run_number": 0,
+            "fence": 0,
+            "fruitless_runs": 0,
+            "first_epoch": plan.study.first_epoch,
+            "request": request.model_dump(exclude_unset=True, exclude={"dataset_id"}),
+            "hyperparameters": plan.hyperparameters(),
+            "progress": Progress().model_dump(),
+            "notices": [notice.model_dump() for notice in plan.source.notices(plan.study.encoder)],
+        }
+        encoding = plan.study.encoder.model_dump_json().encode()
+        return job, {"job_id": job_id, "encoding": encoding, "parent": saved.save(parent.state) if parent else None}

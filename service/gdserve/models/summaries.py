@@ -1,0 +1,106 @@
+"""A model's summary. It needs the training rows, and is made when first asked for, so that no fit waits for it."""
+
+import math
+from typing import Any
+
+import sqlalchemy as sa
+
+from gdcore.model import Model as Weights
+from gdcore.parallel import computing
+from gdcore.study import Progress, Study
+from gdcore.summary import summarize
+from gdserve.datasets.catalog import Datasets
+from gdserve.datasets.source import TableSource
+from gdserve.errors import NotFound
+from gdserve.models.documents import by_slot
+from gdserve.models.registry import Models, Stored, resolve
+from gdserve.schemas.models import Estimate, Summary
+from gdserve.store import records
+from gdserve.store.database import Database
+from gdserve.store.tables import models
+
+
+class Summaries:
+    def __init__(self, database: Database, datasets: Datasets, registry: Models) -> None:
+        self._database, self._datasets, self._models = database, datasets, registry
+
+    def get(self, model: str) -> Summary:
+        if made := self._made(model):
+            return made
+        stored = self._models.stored(model)
+        try:
+            summary = self._compute(stored)
+        except NotFound:
+            if made := self._made(model):  # its dataset was deleted meanwhile
+                return made
+            raise
+        with self._database.write_even_if_full() as connection:
+            connection.execute(
+                models.update().where(models.c.id == stored.model.id), {"summary": summary.model_dump_json().encode()}
+            )
+        return summary
+
+    def _made(self, model: str) -> Summary | None:
+        with self._database.read() as connection:
+            row = records.find(connection, sa.select(models.c.summary), models, resolve(connection, model))
+        return Summary.model_validate_json(row.summary) if row.summary else None
+
+    def _compute(self, stored: Stored) -> Summary:
+        model, encoding, state = stored.model, stored.encoding, stored.state
+        source = TableSource(self._datasets.load(model.dataset_id), model.hyperparameters, encoding=encoding)
+        table = Weights.of(encoding.layout, state).table
+        with computing():
+            study = Study(source, state.requested.but(patience=None), progress=Progress([], training=state))
+            found = summarize(study.training.objective, state, table)
+        figures = (table, found.standard_errors, found.p_values, found.margins)
+        estimates = [_estimate(*slot) for slot in zip(*map(by_slot, figures), strict=True)]
+        weights = {name: estimates[slot] for name, slot in encoding.weight_slots.items()}
+        bias = estimates[encoding.layout.bias]
+        return Summary(model_id=model.id, weights=weights, bias=bias, reason=found.reason, **found.statistics)
+
+
+def pending_summaries(connection: sa.Connection, dataset_id: str) -> list[str]:
+    """The models of a dataset that still need its rows."""
+    return list(
+        connection.scalars(sa.select(models.c.id).where(models.c.dataset_id == dataset_id, models.c.summary.is_(None)))
+    )
+
+
+def _figures(estimate: float, error: float, p_value: float, margin: float) -> tuple[Any, Any, Any]:
+    if not math.isfinite(error):
+        return None, None, None
+    return error, None if math.isnan(p_value) else p_value, [estimate - margin, estimate + margin]
+
+
+def _estimate(estimate: Any, *others: Any) -> Estimate:
+    if isinstance(estimate, list):
+        by_class = zip(*map(_figures, estimate, *others), strict=True)
+        figures: Any = (list(values) if any(value is not None for value in values) else None for values in by_class)
+    else:
+        figures = _figures(estimate, *others)
+    error, p_value, interval = figures
+    return Estimate(estimate=estimate, standard_error=error, p_value=p_value, interval=interval)
+
+
+def as_text(summary: Summary, classes: list[Any] | None) -> str:
+    lines = [["", "estimate", "std. error", "p-value", "2.5%", "97.5%"]]
+    for name, entry in (("(bias)", summary.bias), *summary.weights.items()):
+        label = name if name.isprintable() else repr(name)
+        fields: list[Any] = [entry.estimate, entry.standard_error, entry.p_value, entry.interval]
+        if isinstance(entry.estimate, list):
+            for k, own in enumerate(classes or ()):
+                lines.append(_line(f"{label} [{own!r}]", *(field and field[k] for field in fields)))
+        else:
+            lines.append(_line(label, *fields))
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    table = ["  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]) for first, *rest in lines]
+    statistics = summary.model_dump(exclude={"model_id", "weights", "bias", "reason"}, exclude_none=True)
+    notes = [f"{name.replace('_', ' ')}: {value:.7g}" for name, value in statistics.items()]
+    return (
+        "\n".join([*table, "", *notes, *([f"No standard errors: {summary.reason}"] if summary.reason else [])]) + "\n"
+    )
+
+
+def _line(label: str, estimate: float, error: float | None, p_value: float | None, interval: Any) -> list[str]:
+    cells = zip((estimate, error, p_value, *(interval or (None, None))), (7, 6, 3, 6, 6), strict=True)
+    return [label, *("-" if value is None else f"{value:.{digits}g}" for value, digits in cells)]

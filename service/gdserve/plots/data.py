@@ -1,0 +1,81 @@
+"""What a plot of the fit shows: a sample of the job's rows, and its weights at some epochs."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gdcore.design import Indices
+from gdcore.kernels.types import Block, Floats
+from gdcore.model import Model as Weights
+from gdcore.start import loss_of
+from gdserve.datasets.catalog import Datasets, Loaded
+from gdserve.datasets.encoding import Encoding
+from gdserve.datasets.source import TableSource
+from gdserve.datasets.table import Table, find_name
+from gdserve.errors import NotFound
+from gdserve.jobs.history import History
+from gdserve.models.registry import Models
+from gdserve.reading.cells import without_unused_levels
+from gdserve.schemas.jobs import Job
+
+MOST_ROWS = 20_000
+MOST_CELLS = 2_000_000
+EARLIER_EPOCHS = 10
+
+
+@dataclass(frozen=True)
+class PlotData:
+    encoding: Encoding
+    rows: Block  # in random order, so that any first part is a fair sample
+    dataset_rows: int
+    earlier: list[Weights]
+    latest: Weights | None
+    caption: str
+
+
+def of(job: Job, history: History, datasets: Datasets, models: Models, epoch: int | None) -> PlotData:
+    path = history.path(job.id) if epoch is None else history.path(job.id, stop=epoch + 1)
+    data, encoding = _dataset(job, datasets), path.encoding
+    tables = {number: table for number, table in path.tables.items() if np.isfinite(table).all()}
+    earlier = [_weights(job, encoding, table) for table in _spread(list(tables.values()))]
+    latest = earlier.pop() if earlier else None
+    caption = f"After epoch {max(tables):,}" if tables else f"No epoch to show. Status: {job.status}"
+    if job.model and epoch is None:  # early stopping keeps other weights than the last
+        latest, caption = models.scorer(job.model.id).weights, "The final model"
+    rows = _sample(job, data, encoding)
+    return PlotData(encoding, rows, data.table.rows, earlier, latest, caption)
+
+
+def _dataset(job: Job, datasets: Datasets) -> Loaded:
+    try:
+        return datasets.load(job.dataset_id)
+    except NotFound:
+        detail = f"This plot shows the rows of {job.dataset_id}, which has been deleted. The loss plot needs no rows."
+        raise NotFound("dataset_deleted", detail, job_id=job.id) from None
+
+
+def _spread(tables: list[Floats]) -> list[Floats]:
+    """More of the first epochs than of the later ones, where little moves. The last is among them."""
+    if len(tables) <= EARLIER_EPOCHS:
+        return tables
+    return [tables[place - 1] for place in np.unique(np.geomspace(1, len(tables), EARLIER_EPOCHS).round().astype(int))]
+
+
+def _weights(job: Job, encoding: Encoding, table: Floats) -> Weights:
+    options, layout = job.hyperparameters, encoding.layout
+    return Weights(options.family, loss_of(options), layout, table.copy(), np.zeros(layout.bias))
+
+
+def _sample(job: Job, data: Loaded, encoding: Encoding) -> Block:
+    table, random = data.table, np.random.default_rng(0)
+    most = min(MOST_ROWS, max(500, MOST_CELLS // (len(table.columns) + len(encoding.classes or ()))))
+    if table.rows > most:
+        usable = np.flatnonzero(~table.columns[find_name(encoding.target, table.names)].missing)
+        data = replace(data, table=_only(table, np.sort(random.choice(usable, min(most, len(usable)), replace=False))))
+    source = TableSource(data, job.hyperparameters, encoding=encoding)
+    return source.encode(encoding, random.permutation(len(source.target.numbers))).whole
+
+
+def _only(table: Table, rows: Indices) -> Table:
+    columns = (replace(column, values=column.values[rows]) for column in table.columns)
+    return Table(tuple(without_unused_levels(c) if c.type == "category" else c for c in columns), len(rows))

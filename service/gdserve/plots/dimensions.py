@@ -1,0 +1,79 @@
+"""A feature as an axis of a plot. Numbers and dates lie at their values, levels side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from gdcore.design import new_block
+from gdcore.kernels.types import Block, Floats
+from gdserve.datasets.encoding import CategoryFeature, Feature
+from gdserve.plots.canvas import shown
+from gdserve.plots.data import PlotData
+from gdserve.reading.dates import date_text
+
+MOST_LEVELS = 12
+GRID = 160
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 to 9999
+
+
+@dataclass(frozen=True)
+class Dimension:
+    feature: Feature
+    positions: Floats  # of the plot's rows
+
+    @property
+    def level_names(self) -> list[str]:
+        return _level_names(self.feature) if self.feature.type == "category" else []
+
+    @property
+    def grid(self) -> Floats:
+        """Evenly from one end of the axis to the other."""
+        if self.level_names:
+            return np.linspace(-0.499, len(self.level_names) - 0.501, GRID)
+        low, high = self.positions.min(), self.positions.max()
+        margin = max(0.05 * (high - low), 1e-14 * abs(high)) if high > low else max(0.5, 0.05 * abs(high))
+        return np.linspace(low - margin, high + margin, GRID)
+
+    def label(self, axis: Axis) -> None:
+        axis.set_label_text(shown(self.feature.name))
+        if names := self.level_names:
+            label_ticks(axis, names)
+        elif self.feature.type == "date":
+            axis.set_major_locator(MaxNLocator(4 if np.ptp(self.positions) > 4 else 2, integer=True))
+            axis.set_major_formatter(
+                FuncFormatter(lambda days, _: date_text(days) if _FIRST_DAY <= days <= _LAST_DAY else "")
+            )
+
+
+def label_ticks(axis: Axis, labels: Sequence[object]) -> None:
+    texts = [shown(label, 20) for label in labels]
+    is_crowded = axis.axis_name == "x" and len(texts) * max(map(len, texts)) > 40  # type: ignore[attr-defined]
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    axis.set_ticks(range(len(texts)), texts, **slant)
+
+
+def _level_names(feature: CategoryFeature) -> list[str]:
+    return [*feature.levels, *["(rare)"] * bool(feature.pooled), *["(empty)"] * feature.has_missing]
+
+
+def dimensions_of(data: PlotData) -> list[Dimension]:
+    """One for each feature, or none where they do not fit on a page."""
+    features, levels = data.encoding.features, data.encoding.layout.levels
+    if len(features) > 2 or max(levels) > MOST_LEVELS:
+        return []
+    numbers, codes, random = iter(data.rows.numbers.T), iter(data.rows.codes.T), np.random.default_rng(0)
+    return [
+        Dimension(feature, next(codes) + random.uniform(-0.3, 0.3, len(data.rows.codes)) if count else next(numbers))
+        for feature, count in zip(features, levels, strict=True)
+    ]
+
+
+def grid_rows(dimensions: list[Dimension]) -> Block:
+    """Every point of the dimensions' grids, the first dimension changing fastest."""
+    points = np.stack([along.ravel() for along in np.meshgrid(*(one.grid for one in dimensions))], axis=1)
+    is_category = np.array([one.feature.type == "category" for one in dimensions])
+    return new_block(points[:, ~is_category], points[:, is_category].round())

@@ -1,0 +1,109 @@
+"""Dates in their usual spellings, as days since 1970."""
+
+import math
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gdserve.reading.numbers import NEITHER
+
+MICROSECONDS_A_DAY = 86_400_000_000
+
+ISO_MOMENT = re.compile(r"(?:19|2[01])\d\d-\d\d-\d\d[T ]\d\d:\d\d(?::[0-5]\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:\d\d)?")
+
+_EPOCH = datetime(1970, 1, 1)
+_DAY = timedelta(days=1)
+# Not the calendar module's names, which follow the locale.
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:length]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, len(name))}
+_YEAR, _SHORT_YEAR = r"(?P<year>\d{4})", r"(?P<year>\d{4}|\d\d)"
+_NAME, _ORDINAL = r"(?P<month>[a-z]{3,9})\.?", r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_TIME = (
+    r"(?:(?:t|,? +)(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?|(?= ?[ap]m))"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"
+)
+_SPELLINGS = [
+    re.compile(_WEEKDAY + date + _TIME, re.IGNORECASE)
+    for date in (
+        rf"(?P<day>\d\d?)(?P<either>[-/.])(?P<month>\d\d?)(?P=either){_SHORT_YEAR}",
+        rf"{_YEAR}[-/.年](?P<month>\d\d?|[a-z]{{3}})[-/.月](?P<day>\d\d?)日?",
+        rf"{_ORDINAL}[-/ ]?{_NAME},?[-/ ]?{_SHORT_YEAR}",
+        rf"{_NAME}[-/ ]{_ORDINAL}(?:, ?|[-/ ]){_SHORT_YEAR}",
+        rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
+        r"(?P<year>(?:19|20)\d\d)[-年](?P<month>\d\d|\d(?=月))月?",
+        rf"{_NAME}[- ]{_YEAR}",
+    )
+]
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?)?")
+_HAS_DIGITS = re.compile(r"\d\d")
+
+
+def parse_date(text: str) -> tuple[float, float]:
+    """The date with the day first, and with the month first. NaN for a way that does not fit."""
+    if len(text) > 60 or not _HAS_DIGITS.search(text):
+        return NEITHER
+    if _ISO.fullmatch(text):
+        return (days := _from_iso(text)), days
+    found = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
+    if not found:
+        return NEITHER
+    parts = found.groupdict()
+    days = _from_parts(parts, parts.get("day", "1"), parts["month"])
+    return days, _from_parts(parts, parts["month"], parts["day"]) if "either" in parts else days
+
+
+def iso_days(strings: Any) -> NDArray[np.float64]:
+    """Many Arrow strings of the form ISO_MOMENT. NaN for one that names no real moment."""
+    import pandas as pd
+
+    days, step = np.empty(len(strings)), 4096  # other threads run between slices
+    for start in range(0, len(strings), step):
+        texts = strings[start : start + step].to_pylist()
+        moments = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce", cache=False)
+        days[start : start + step] = (moments.tz_localize(None).to_numpy() - np.datetime64(0, "us")) / np.timedelta64(
+            1, "D"
+        )
+    return days
+
+
+def date_text(days: float) -> str:
+    try:
+        moment = _EPOCH + timedelta(milliseconds=round(days * 86_400_000))
+    except OverflowError:
+        return repr(days)
+    return moment.isoformat(" ").removesuffix(" 00:00:00")
+
+
+def _from_iso(text: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return math.nan
+    return (moment - (_EPOCH.replace(tzinfo=UTC) if moment.tzinfo else _EPOCH)) / _DAY
+
+
+def _from_parts(parts: dict[str, str], day: str, month: str) -> float:
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 1900 if year >= 69 else 2000  # as POSIX does
+    try:
+        date = datetime(year, _MONTHS.get(month.lower()) or int(month), int(day))
+        return (date - _EPOCH + _time_of_day(parts)) / _DAY
+    except ValueError:
+        return math.nan
+
+
+def _time_of_day(parts: dict[str, str]) -> timedelta:
+    hour, minute = int(parts["hour"] or 0), int(parts["minute"] or 0)
+    second = float((parts["second"] or "0").replace(",", "."))
+    if hour > (12 if parts["half"] else 24) or minute > 59 or second >= 61:
+        raise ValueError("not a time of day")
+    if parts["half"]:
+        hour = hour % 12 + (12 if parts["half"].lower() == "pm" else 0)
+    if zone := parts["zone"]:
+        hour, minute = hour - int(zone), minute - int(zone[0] + (parts["zone_minutes"] or "0"))
+    return timedelta(hours=hour, minutes=minute, seconds=second)

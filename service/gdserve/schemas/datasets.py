@@ -1,0 +1,38 @@
+from pydantic import BaseModel, Field
+
+from gdserve import limits
+from gdserve.schemas.common import CreatedAt, Page, Reply
+from gdserve.schemas.notices import Notice
+from gdserve.schemas.reading import ColumnType, Reading
+
+
+class ColumnProfile(Reply):
+    name: str = Field(description="As in the file; `c1`, `c2`, … where it has none.")
+    type: ColumnType = Field(description="As detected, or as given in `types`.")
+    missing: int = Field(description="How many cells are empty.")
+    min: float | str | None = Field(None, description="The smallest number or the first date.")
+    max: float | str | None = Field(None, description="The largest number or the last date.")
+    mean: float | None = Field(None, description="Of a number column.")
+    levels: int | None = Field(None, description="How many different values a category has.")
+    commonest: dict[str, int] | None = Field(None, description="A category's five commonest values, with their rows.")
+
+
+class Dataset(Reply):
+    """A stored table."""
+
+    id: str = Field(description="Starts with `ds_`.")
+    created_at: CreatedAt
+    rows: int = Field(description="The rows of data, without any that were left out.")
+    columns: list[ColumnProfile] = Field(description="In the order of the file.")
+    reading: Reading = Field(description="How the file was read. For joined datasets, how the first was.")
+    notices: list[Notice] = Field(description="What was left out or changed while reading.")
+
+
+class DatasetPage(Page[Dataset]):
+    pass
+
+
+class Join(BaseModel, extra="forbid"):
+    """Makes a dataset of other datasets' rows, without copying them."""
+
+    dataset_ids: list[str] = Field(min_length=1, max_length=limits.JOINED_PARTS, description="In the order wanted.")

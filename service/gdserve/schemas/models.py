@@ -1,0 +1,111 @@
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from gdcore.families import FamilyName
+from gdcore.options import Label
+from gdserve.schemas.common import CreatedAt, Page, Reply
+from gdserve.schemas.notices import Notice
+from gdserve.schemas.options import Hyperparameters
+
+# With more than two classes, a list in the order of `classes`.
+Weight = float | list[float]
+Figure = float | list[float | None] | None
+ModelId = Annotated[str, Field(description="The model's id, also where it was called by a name.")]
+Classes = Annotated[
+    list[Label] | None, Field(description="Sorted, but for `positive_class`. With two, the score is for the second.")
+]
+
+
+class NumberColumn(Reply):
+    name: str = Field(description="As in the training file.")
+    type: Literal["number", "date"] = Field(description="A date counts as days since 1970-01-01.")
+    fill: float = Field(description="Stands in for an empty cell: the mean in training.")
+
+
+class CategoryColumn(Reply):
+    name: str = Field(description="As in the training file.")
+    type: Literal["category"] = Field(description="Each level adds the weight named `column=level`.")
+    baseline: str | None = Field(description="The level that adds nothing; null where the pooled levels are that.")
+    pooled: dict[str, Weight] = Field(description="The very rare levels, with the weight that they share.")
+    missing_weight: Weight = Field(description="What an empty cell adds.")
+    unseen_weight: Weight = Field(description="What any other level adds: the column's average effect.")
+
+
+class Model(Reply):
+    """Fitted weights, and all that scoring a row needs."""
+
+    id: str = Field(description="Starts with `mdl_`.")
+    created_at: CreatedAt
+    name: str | None = Field(None, description="The name that was pointed at this model last.")
+    names: list[str] = Field([], description="All names that point at this model.")
+    job_id: str = Field(description="The job that made it, which may have been deleted.")
+    dataset_id: str = Field(description="The dataset it was trained on, which may have been deleted.")
+    family: FamilyName = Field(description="The loss, and how a score becomes a prediction.")
+    target: str = Field(description="The column that it predicts.")
+    classes: Classes
+    columns: list[Annotated[NumberColumn | CategoryColumn, Field(discriminator="type")]] = Field(
+        description="The columns that it reads, in order."
+    )
+    weights: dict[str, Weight] = Field(
+        description="In the units of the uploaded columns. With more than two classes, each is a list by class."
+    )
+    bias: Weight = Field(description="The score is `x·weights + bias`.")
+    metrics: dict[str, float | None] = Field(description="Those of the epoch whose weights these are.")
+    hyperparameters: Hyperparameters = Field(description="As in its job.")
+    notices: list[Notice] = Field(description="As in its job.")
+    metadata: dict[str, JsonValue] | None = Field(description="As in its job.")
+
+
+class ModelPage(Page[Model]):
+    pass
+
+
+class Predictions(Reply, json_schema_serialization_defaults_required=False):
+    """One prediction for each row, in order."""
+
+    model_id: ModelId
+    predictions: list[Label] = Field(description="A number or a class for each row.")
+    probabilities: list[list[float]] | None = Field(description="A list for each row, in the order of `classes`.")
+    classes: Classes
+    notices: list[Notice] = Field(description="Empty cells, unseen levels, and rows that were left out.")
+    scores: list[Weight] | None = Field(None, description="With `explain`: each row's score.")
+    base_value: Weight | None = Field(None, description="With `explain`: the score of an average training row.")
+    contributions: list[dict[str, Weight]] | None = Field(
+        None, description="With `explain`: by row and column. With the base value they add up to the score."
+    )
+
+
+class Evaluation(Reply):
+    model_id: ModelId
+    rows: int = Field(description="How many rows were judged.")
+    classes: Classes
+    metrics: dict[str, float | list[list[int]] | None] = Field(
+        description="`loss`, and `r2`, `rmse` and `mae`, or `accuracy`, `auc`, `precision`, `recall`, `f1` and "
+        "`confusion_matrix` (a line for each actual class). Null where the rows leave one undefined."
+    )
+    notices: list[Notice] = Field(description="Empty cells, unseen levels, and rows that were left out.")
+
+
+class Estimate(Reply):
+    """With more than two classes, each field is a list by class, relative to the first."""
+
+    estimate: Weight = Field(description="The weight.")
+    standard_error: Figure = Field(description="Null where it would be invalid.")
+    p_value: Figure = Field(description="Two-sided, against a weight of 0.")
+    interval: list[float] | list[list[float] | None] | None = Field(description="The 95% Wald interval.")
+
+
+class Summary(Reply):
+    model_id: ModelId
+    weights: dict[str, Estimate] = Field(description="By the weight's name.")
+    bias: Estimate = Field(description="The bias.")
+    reason: str | None = Field(description="Why standard errors are null, where they are.")
+    rows: float | None = Field(None, description="The training rows; with `weight_column`, their total weight.")
+    deviance: float | None = Field(None, description="Twice the total loss.")
+    null_deviance: float | None = Field(None, description="The deviance of the bias alone.")
+    aic: float | None = Field(None, description="Akaike's criterion, as R counts it.")
+    residual_degrees_of_freedom: float | None = Field(None, description="Rows less independent weights.")
+    r_squared: float | None = Field(None, description="For the family `linear`.")
+    residual_sd: float | None = Field(None, description="For the family `linear`.")
+    dispersion: float | None = Field(None, description="For the family `gamma`: Pearson's estimate.")

@@ -1,0 +1,75 @@
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, Field, JsonValue
+from pydantic_core import to_json
+
+from gdcore.options import Options
+from gdserve import limits
+
+MissingPolicy = Literal["impute", "drop", "error"]
+
+
+def _not_an_id(name: str) -> str:
+    if name.startswith("mdl_"):
+        raise ValueError("only ids start with mdl_")
+    return name
+
+
+def _small(metadata: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if len(to_json(metadata)) > limits.METADATA_BYTES:
+        raise ValueError(f"it may have up to {limits.METADATA_BYTES:,} bytes")
+    return metadata
+
+
+ModelName = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=100), AfterValidator(_not_an_id)]
+
+
+class Hyperparameters(Options, frozen=True):
+    """All that decides a model. An option that is null counts as not given."""
+
+    target: str | None = Field(
+        None, description="The column to predict. By default `y` of `X`/`y`, or the last column of a nameless table."
+    )
+    features: list[str] | None = Field(
+        None, min_length=1, description="The columns to use, with all their levels. By default every useful column."
+    )
+    exclude: list[str] | None = Field(None, description="Columns not to use.")
+    categorical: list[str] | None = Field(None, description="Number columns to treat as categories.")
+    missing: MissingPolicy = Field(
+        "impute", description="Empty cells: fill in the mean or a level of their own, `drop` the row, or `error`."
+    )
+    weight_column: str | None = Field(None, description="A column that holds each row's weight.")
+    validation_dataset_id: str | None = Field(None, description="A dataset to report on each epoch.")
+    warm_start: str | None = Field(
+        None, description="The id or name of a model to go on from, with its encoding, options and optimizer state."
+    )
+
+
+class JobOptions(Hyperparameters, frozen=True):
+    name: ModelName | None = Field(None, description="A name to point at the model, if the job succeeds.")
+    metadata: Annotated[dict[str, JsonValue], AfterValidator(_small)] | None = Field(
+        None, description="The caller's own labels, given back with the job and its model."
+    )
+    webhook_url: str | None = Field(None, max_length=2000, description="Is sent the job when it ends.")
+
+
+class JobRequest(JobOptions, frozen=True):
+    dataset_id: str = Field(description="The dataset to train on.")
+
+
+class ScoringOptions(BaseModel, frozen=True, extra="forbid"):
+    threshold: float | None = Field(
+        None, ge=0, le=1, description="The probability from which the positive class of two is predicted."
+    )
+
+
+class PredictOptions(ScoringOptions, frozen=True):
+    explain: bool = Field(False, description="Add each column's contribution to each row's score.")
+
+
+class TrainExtras(BaseModel, frozen=True, extra="forbid"):
+    predictions: bool = Field(False, description="Add the predictions for the rows sent.")
+
+
+class Naming(BaseModel, extra="forbid"):
+    name: ModelName | None = Field(description="The name to point at this model; null takes its names away.")

@@ -1,0 +1,126 @@
+"""The records. A change here needs a migration. Times are seconds since 1970."""
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+Json = sa.JSON(none_as_null=True)
+
+
+def _owner(name: str, table: str, *, key: bool = True) -> sa.Column[str]:
+    """A record that goes when its owner does."""
+    owner = sa.ForeignKey(f"{table}.id", ondelete="CASCADE")
+    return sa.Column(name, sa.Text, owner, primary_key=key, nullable=not key, index=not key)
+
+
+datasets = sa.Table(
+    "datasets",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("document", sa.LargeBinary, nullable=False),  # the API's JSON
+)
+
+# A dataset is the rows of its blobs in order. Joined datasets share blobs.
+dataset_parts = sa.Table(
+    "dataset_parts",
+    metadata,
+    _owner("dataset_id", "datasets"),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("blob", sa.Text, nullable=False, index=True),
+)
+
+# Blobs to delete when due, unless a dataset holds them by then. One is listed here before it is written.
+loose_blobs = sa.Table(
+    "loose_blobs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("blob", sa.Text, nullable=False, index=True),
+    sa.Column("due", sa.Double, nullable=False),
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("dataset_id", sa.Text, nullable=False),
+    sa.Column("validation_dataset_id", sa.Text),
+    sa.Column("model_id", sa.Text),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("started_at", sa.Double),
+    sa.Column("finished_at", sa.Double),
+    sa.Column("small", sa.Boolean, nullable=False),  # it goes ahead of long jobs
+    sa.Column("memory", sa.BigInteger, nullable=False),  # estimated bytes
+    sa.Column("run_number", sa.Integer, nullable=False),  # how often it has been queued before
+    sa.Column("fence", sa.Integer, nullable=False),  # only the run that raised it last may write
+    sa.Column("fruitless_runs", sa.Integer, nullable=False),  # since the last checkpoint
+    sa.Column("first_epoch", sa.BigInteger, nullable=False),
+    sa.Column("stop_reason", sa.Text),
+    sa.Column("request", Json, nullable=False),
+    sa.Column("hyperparameters", Json, nullable=False),
+    sa.Column("progress", Json, nullable=False),
+    sa.Column("notices", Json, nullable=False),
+    sa.Column("error", Json),
+    sa.Column("trials", Json),
+    sa.Index("ix_jobs_status", "status", "id"),
+)
+
+# The large values of a job, apart from the record that changes many times a second.
+runs = sa.Table(
+    "runs",
+    metadata,
+    _owner("job_id", "jobs"),
+    sa.Column("encoding", sa.LargeBinary),
+    sa.Column("parent", sa.LargeBinary),  # the state that a warm start goes on from
+    sa.Column("checkpoint", sa.LargeBinary),
+)
+
+epochs = sa.Table(
+    "epochs",
+    metadata,
+    _owner("job_id", "jobs"),
+    sa.Column("last", sa.BigInteger, primary_key=True),
+    sa.Column("metrics", sa.LargeBinary, nullable=False),  # JSON: a list for each metric, up to epoch `last`
+)
+
+snapshots = sa.Table(
+    "snapshots",
+    metadata,
+    _owner("job_id", "jobs"),
+    sa.Column("epoch", sa.BigInteger, primary_key=True),
+    sa.Column("weights", sa.LargeBinary, nullable=False),  # a model's table, as little-endian float64
+)
+
+models = sa.Table(
+    "models",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("dataset_id", sa.Text, nullable=False, index=True),
+    sa.Column("document", sa.LargeBinary, nullable=False),  # the API's JSON
+    sa.Column("encoding", sa.LargeBinary, nullable=False),
+    sa.Column("state", sa.LargeBinary, nullable=False),
+    sa.Column("summary", sa.LargeBinary),  # made on first request, or before the dataset goes
+)
+
+model_names = sa.Table(
+    "model_names",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("model_id", sa.Text, sa.ForeignKey("models.id"), nullable=False, index=True),
+    sa.Column("named_at", sa.Double, nullable=False),
+)
+
+idempotency_keys = sa.Table(
+    "idempotency_keys",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("fingerprint", sa.Text, nullable=False),
+    _owner("dataset_id", "datasets", key=False),
+    _owner("job_id", "jobs", key=False),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("expires", sa.Double, nullable=False),  # by the database's clock
+)

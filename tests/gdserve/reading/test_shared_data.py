@@ -1,0 +1,47 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gdserve.reading import read_file
+from gdserve.schemas.reading import ReadOptions
+
+DATA = Path(__file__).parents[3] / "shared" / "data"
+pytestmark = pytest.mark.skipif(not DATA.is_dir() and not os.environ.get("CI"), reason="no shared data")
+
+PLAIN = "admissions advertising breast_cancer_kaggle california_housing default hsbdemo poisson_sim"
+NIST = "filip_powers longley noint1 norris wampler1_powers wampler4_powers"
+# What pandas must be told, to read each file as the reader does untold.
+SETTINGS = {
+    **{f"{name}.csv": {} for name in PLAIN.split()},
+    **{f"nist/{name}.csv": {} for name in NIST.split()},
+    "adult.data": {"header": None, "skipinitialspace": True},
+    "air_quality_uci.csv": {"sep": ";", "decimal": ",", "parse_dates": ["Date"], "dayfirst": True},
+    "auto.csv": {"na_values": "?"},
+    "bike_hour.csv": {"parse_dates": ["dteday"]},
+    "penguins.csv": {"keep_default_na": False, "na_values": {column: ["NA"] for column in range(2, 6)}},
+    "seoul_bike_latin1.csv": {"encoding": "latin-1", "parse_dates": ["Date"], "dayfirst": True},
+    "telco_churn.csv": {"na_values": " "},
+    "titanic_train.csv": {},
+    "two_clusters.csv": {"header": None},
+    "winequality-red.csv": {"sep": ";"},
+}
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_real_file_reads_untold_as_pandas_reads_it_when_told(name):
+    frame = pd.read_csv(DATA / name, **SETTINGS[name])
+    frame = frame.dropna(how="all").dropna(how="all", axis="columns")
+    read = read_file(DATA / name, ReadOptions())
+    for column, (label, series) in zip(read.table.columns, frame.items(), strict=True):
+        assert column.name == label or column.unnamed or not read.reading.header
+        if pd.api.types.is_string_dtype(series):
+            assert np.array([*column.levels, ""])[column.values].tolist() == series.fillna("").str.strip().tolist()
+        elif pd.api.types.is_numeric_dtype(series):
+            assert column.type == "number"
+            np.testing.assert_array_equal(column.values, series.astype(float))
+        else:
+            assert column.type == "date"
+            np.testing.assert_array_equal(column.values, (series - pd.Timestamp(0)).dt.days)
