@@ -13,7 +13,7 @@ from sklearn.linear_model import SGDClassifier
 import gdcore
 from bench import data, report
 from bench.fitting import objective
-from gdcore.parallel import thread_count
+from gdcore.matrix.threads import thread_count
 
 EPOCHS = 10
 SHAPES = {"1M × 10": (10**6, 10), "1M × 50": (10**6, 50), "100k × 500": (10**5, 500)}

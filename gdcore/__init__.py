@@ -1,7 +1,7 @@
-"""Linear models by gradient descent: arrays in, weights out."""
+"""Linear models by gradient descent: a table in, weights out."""
 
 from gdcore.errors import Diverged, Notice, TrainingError
-from gdcore.fitting import Fit, fit
+from gdcore.fit import Fit, fit
 from gdcore.options import Options
 
 __all__ = ["Diverged", "Fit", "Notice", "Options", "TrainingError", "fit"]

@@ -6,50 +6,80 @@ from typing import Any
 
 import numpy as np
 
-from gdcore import metrics
-from gdcore.design import Design, Indices, Layout
 from gdcore.errors import TrainingError
-from gdcore.families import FAMILIES
-from gdcore.kernels.types import Block, Floats, Loss, Scaling
-from gdcore.objective import block_scores, sum_loss
-from gdcore.start import loss_of
-from gdcore.state import State
+from gdcore.kernels.types import Block, Floats, Scaling
+from gdcore.matrix.blocks import entries
+from gdcore.matrix.design import Design
+from gdcore.matrix.layout import Indices
+from gdcore.matrix.scaling import in_own_units, unscaled
+from gdcore.objective import metrics
+from gdcore.objective.family import Loss
+from gdcore.objective.links import Link
+from gdcore.objective.objective import block_scores, block_sums
+from gdcore.solvers.state import State
+from gdcore.terms.encoder import Encoder
+from gdcore.terms.expressions import Expression
 
 _SIGNS = np.array([1.0, -1.0])
 
 
+def by_slot(table: Floats) -> list[Any]:
+    """For each slot a number, or with more than two classes a list by class."""
+    values: list[Any] = (table.T if len(table) > 1 else table[0]).tolist()
+    return values
+
+
 @dataclass(frozen=True)
-class Model:
-    family: str
+class LinearModel:
+    encoder: Encoder
     loss: Loss
-    layout: Layout
     table: Floats  # a line for each output, a column for each slot
-    means: Floats  # of the number columns in training
+    means: Floats  # of each slot's column in training
 
     @classmethod
-    def of(cls, layout: Layout, state: State, weights: Floats | None = None) -> "Model":
+    def of(cls, encoder: Encoder, state: State, weights: Floats | None = None) -> "LinearModel":
         """From the weights as trained: those of the state's last epoch, unless others are given."""
         assert state.last
-        options, table = state.options, (state.last.weights if weights is None else weights) * state.scale
-        table[:, layout.bias] -= table[:, : layout.bias] @ state.centre
+        options, layout = state.options, encoder.layout
+        table = in_own_units(state.last.weights if weights is None else weights, state.scaling, layout.bias)
         if len(table) > 1 and not options.l1 and options.l2 in (0, "auto"):
             table -= table[0]
-        table = layout.with_unseen(table, state.shares) + 0.0  # the addition turns −0 into 0
-        return cls(options.family, loss_of(options), layout, table, state.means)
+        table = layout.with_unseen(table, state.means) + 0.0  # the addition turns −0 into 0
+        return cls(encoder, options.loss, table, state.means)
+
+    @property
+    def link(self) -> Link:
+        return self.loss.family.link
 
     @cached_property
     def _scaling(self) -> Scaling:
-        return self.layout.unscaled()
+        return unscaled(self.encoder.layout)
 
     @property
     def weights(self) -> Floats:
-        """In the order of the columns: one for each weight, or a line of one for each class."""
-        weights = self.table[:, self.layout.weight_slots]
+        """For each of the encoder's `weight_names`: a number, or a line of one for each class."""
+        weights = self.table[:, self.encoder.weight_slots]
         return weights.T if len(weights) > 1 else weights[0]
 
     @property
     def bias(self) -> Any:
-        return self.table[:, self.layout.bias] if len(self.table) > 1 else float(self.table[0, self.layout.bias])
+        bias = self.table[:, self.encoder.layout.bias]
+        return bias if len(bias) > 1 else float(bias[0])
+
+    def columns(self) -> list[dict[str, Any]]:
+        """How each column is read. One that only feeds other terms has no weights of its own."""
+        encoder, described = self.encoder, []
+        own_slots = {id(term): slots for term, slots in zip(encoder.terms, encoder.layout.slots, strict=True)}
+        for one in encoder.inputs.values():
+            slots = own_slots.get(id(one))
+            weights = self.table[:, slots] if slots else np.zeros((len(self.table), one.span.size))
+            described.append(one.describe(by_slot(weights)))
+        return described
+
+    def expressions(self) -> list[Expression]:
+        """With the bias, these add up to the score."""
+        terms = zip(self.encoder.terms, self.encoder.layout.slots, strict=True)
+        return [term.expression(self.table[:, slots].T) for term, slots in terms]
 
     def scores(self, block: Block, out: Floats | None = None) -> Floats:
         """A line for each row, a column for each output."""
@@ -58,12 +88,12 @@ class Model:
     def check_threshold(self, threshold: float | None) -> None:
         if threshold is not None and not 0 <= threshold <= 1:
             raise TrainingError("invalid_option", f"threshold is a probability, not {threshold}.")
-        if threshold is not None and (FAMILIES[self.family].link != "logit" or len(self.table) > 1):
+        if threshold is not None and (self.link.name != "logit" or len(self.table) > 1):
             message = "threshold is for models that give the probabilities of two classes."
             raise TrainingError("conflicting_options", message)
 
     def probabilities(self, scores: Floats) -> Floats | None:
-        if FAMILIES[self.family].link != "logit":
+        if self.link.name != "logit":
             return None
         if scores.shape[1] == 1:
             return np.asarray(np.exp(-np.logaddexp(0, scores * _SIGNS)))
@@ -73,7 +103,7 @@ class Model:
 
     def predictions(self, scores: Floats, threshold: float | None = None) -> Floats | Indices:
         """Numbers, or the positions of classes. `threshold` is the probability from which the second class is given."""
-        link = FAMILIES[self.family].link
+        link = self.link.name
         if threshold is not None:
             self.check_threshold(threshold)
             return (np.asarray(self.probabilities(scores))[:, 1] >= threshold).astype(np.intp)
@@ -85,21 +115,23 @@ class Model:
         return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.intp)
 
     def contributions(self, block: Block) -> tuple[Floats, Floats]:
-        """The score of an average row, and how far each column moves each row from it: by row, column and output."""
-        layout, table = self.layout, self.table.T
-        parts = np.empty((len(block.numbers), len(layout.names), table.shape[1]))
-        parts[:, layout.number_columns] = (block.numbers - self.means)[:, :, None] * table[: layout.bias]
-        base = table[layout.bias] + self.means @ table[: layout.bias]
-        for column, slots, codes in zip(layout.category_columns, layout.categories, block.codes.T, strict=True):
-            parts[:, column] = table[slots.start + codes] - table[slots.stop]
-            base += table[slots.stop]
-        return base, parts
+        """The score of an average row, and how far each term moves each row from it: by row, name and output."""
+        layout, table, means = self.encoder.layout, self.table.T, self.means
+        parts = np.zeros((len(layout.names), len(block.numbers), table.shape[1]))
+        for slot, numbers in enumerate(block.numbers.T):
+            parts[layout.owners[slot]] += (numbers - means[slot])[:, None] * table[slot]
+        rows, slots, values = entries(block)
+        np.add.at(parts, (layout.owners[slots], rows), values[:, None] * table[slots])
+        averages, sparse = np.zeros((len(parts), table.shape[1])), layout.sparse_block
+        np.add.at(averages, layout.owners[sparse], means[sparse, None] * table[sparse])
+        parts -= averages[:, None]
+        return means @ table, parts.transpose(1, 0, 2)
 
-    def evaluate(self, block: Block, threshold: float | None = None) -> dict[str, Any]:
-        design, scores = Design(self.layout, block), self.scores(block)
-        loss = float(sum_loss(design, self._scaling, self.loss, self.table)[0]) / design.rows
+    def evaluate(self, rows: Design, threshold: float | None = None) -> dict[str, Any]:
+        block, scores = rows.whole, self.scores(rows.whole)
+        loss = float(rows.sum(block_sums, self._scaling, self.table, self.loss)[0]) / rows.rows
         predictions: Any = self.predictions(scores, threshold)
-        if not FAMILIES[self.family].classifies:
+        if not self.link.classifies:
             return metrics.for_numbers(loss, block.targets, predictions)
         rankings = scores if scores.shape[1] == 1 else np.asarray(self.probabilities(scores))
         return metrics.for_classes(loss, block.targets.astype(np.intp), predictions, rankings)

@@ -4,17 +4,28 @@ import itertools
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, WithJsonSchema, model_validator
 
 from gdcore import limits
 from gdcore.errors import TrainingError, listed, quoted
-from gdcore.families import FamilyName
+from gdcore.objective.families import FAMILIES
+from gdcore.objective.family import Loss
 
 
 def _not_boolean(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("it should be a number, not true or false")
     return value
+
+
+def _known_family(name: str) -> str:
+    if name not in FAMILIES:
+        raise ValueError(f"it should be one of {listed(list(FAMILIES))}")
+    return name
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 _NUMERIC = BeforeValidator(_not_boolean)
@@ -25,6 +36,11 @@ Fraction = Annotated[float, Field(gt=0, lt=1), _NUMERIC]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1), _NUMERIC]
 Label = bool | int | float | str
 
+Finite = Annotated[float, Field(ge=-limits.MAGNITUDE, le=limits.MAGNITUDE, allow_inf_nan=False), _NUMERIC]
+Weight = Finite | list[Finite]
+
+FamilyName = Annotated[str, AfterValidator(_known_family), WithJsonSchema({"type": "string", "enum": list(FAMILIES)})]
+MissingPolicy = Literal["impute", "drop", "error"]
 Method = Literal["auto", "batch", "stochastic", "minibatch", "exact"]
 Optimizer = Literal["plain", "momentum", "nesterov", "adagrad", "rmsprop", "adadelta", "adam"]
 Schedule = Literal["auto", "constant", "inverse_time", "exponential", "cosine", "plateau"]
@@ -44,6 +60,15 @@ SEARCHABLE = (
 )
 
 
+class StartingWeights(BaseModel, frozen=True, extra="forbid"):
+    """In the units of the columns, as a model shows them. With more than two classes, each is a list by class."""
+
+    weights: Annotated[dict[str, Weight] | list[Weight], BeforeValidator(_plain)] = Field(
+        {}, description="By name, 0 where none is given; or all of them, in order."
+    )
+    bias: Annotated[Weight, BeforeValidator(_plain)] = Field(0.0, description="The bias.")
+
+
 class Options(BaseModel, frozen=True, extra="forbid"):
     """An option that is null counts as not given."""
 
@@ -61,7 +86,9 @@ class Options(BaseModel, frozen=True, extra="forbid"):
         f"`auto` runs until the loss no longer improves, {limits.AUTO_EPOCHS:,} at most.",
     )
     learning_rate: Positive | Auto | None = Field(
-        None, description="The step size of textbook descent. By default `auto`: from the data's curvature."
+        None,
+        description="The step size of textbook descent. By default `auto`: from the data's curvature. Steps are taken "
+        "on scaled columns: to follow a worked example, set `standardize=false`.",
     )
     batch_size: Count | None = Field(None, description="Rows a step, for `minibatch`. By default 32.")
     order: Literal["shuffle", "given", "sample"] | None = Field(
@@ -80,9 +107,11 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     tolerance: NonNegative | None = Field(
         None, description="Stop when the mean loss changes by less than this from one epoch to the next."
     )
-    init: Literal["zeros", "normal", "mean"] = Field(
+    init: Literal["zeros", "normal", "mean"] | StartingWeights = Field(
         "zeros",
-        description="The first weights. `mean` is zeros, with the bias that predicts the target's mean.",
+        description="The first weights: a rule, or the weights themselves. `mean` is zeros, with the bias that "
+        "predicts the target's mean.",
+        examples=[{"weights": {"x": 0.5}, "bias": 1}],
     )
     seed: Annotated[int, Field(ge=0, lt=2**32), _NUMERIC] = Field(
         0, description="Fixes the first weights, the order of rows, and which rows are held out."
@@ -152,6 +181,16 @@ class Options(BaseModel, frozen=True, extra="forbid"):
         tuned = any(getattr(self, name) not in (None, "auto") for name in DESCENT_OPTIONS)
         return "batch" if tuned or self.learning_rate or self.schedule else "auto"
 
+    @property
+    def loss(self) -> Loss:
+        """Once the family is chosen."""
+        family = FAMILIES[self.family]
+        return Loss(family, (family.option and getattr(self, family.option)) or 0.0)
+
+    @property
+    def chooses_ridge(self) -> bool:
+        return self.l2 == "auto" and self.implied_method == "auto" and not self.l1
+
     def combinations(self) -> list[dict[str, Label]]:
         """The trials of the search, or one empty combination where there is no search."""
         grid = self.search or {}
@@ -174,3 +213,20 @@ class Options(BaseModel, frozen=True, extra="forbid"):
             fault = error.errors()[0]
             message = f"search cannot try {fault['loc'][0]}={str(fault['input'])[:60]}. {fault['msg']}."
             raise TrainingError("invalid_option", message) from None
+
+
+class TableOptions(Options, frozen=True):
+    """With the options that name columns."""
+
+    target: str | None = Field(
+        None, description="The column to predict. By default `y` of `X`/`y`, or the last column of a nameless table."
+    )
+    features: list[str] | None = Field(
+        None, min_length=1, description="The columns to use, with all their levels. By default every useful column."
+    )
+    exclude: list[str] | None = Field(None, description="Columns not to use.")
+    categorical: list[str] | None = Field(None, description="Number columns to treat as categories.")
+    missing: MissingPolicy = Field(
+        "impute", description="Empty cells: fill in the mean or a level of their own, `drop` the row, or `error`."
+    )
+    weight_column: str | None = Field(None, description="A column that holds each row's weight.")

@@ -2,7 +2,11 @@
 
 from typing import Any
 
-from gdcore.fitting import fit
+from gdcore.fit import fit
+from gdcore.objective.families import FAMILIES
+from gdcore.objective.family import Loss
+
+DEFAULT_FAMILIES = ("auto", "linear", "logistic")
 
 _X = [[float(row % 5), float(row % 3)] for row in range(30)]
 _Y = [float(row % 4) for row in range(30)]
@@ -14,9 +18,12 @@ def _fit(**options: Any) -> None:
 
 def for_default_fits() -> None:
     _fit()
+    Loss(FAMILIES["logistic"]).compiled()
 
 
 def for_all_fits() -> None:
+    for family in FAMILIES.values():
+        Loss(family).compiled(by_row=True)
     for method in ("stochastic", "batch", "minibatch"):
         _fit(method=method, epochs=1)
     _fit(order="sample", epochs=1)

@@ -1,6 +1,7 @@
-"""How kernels are compiled, and the two machine instructions that Python has no word for."""
+"""How kernels are compiled, and the machine instructions that Python has no word for."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -26,6 +27,13 @@ def kernel(function: F) -> F:
     # numba's cache misses an edit to a callee in another file, but it is keyed by this name.
     function.__qualname__ += f"_{_DIGEST}"
     return cast(F, numba.njit(cache=True, nogil=True, fastmath=_REORDER, **_COMMON)(function))
+
+
+def callback(function: Callable[..., Any], signature: Any, callee: Callable[..., Any]) -> Any:
+    """A function that kernels call by its address, cached on disk until the file of `callee` changes."""
+    digest = hashlib.sha256(_SOURCES + Path(inspect.getfile(callee)).read_bytes()).hexdigest()[:12]
+    function.__qualname__ = f"{function.__name__}_{callee.__qualname__}_{digest}"
+    return numba.cfunc(signature, cache=True, fastmath=_REORDER, error_model="numpy")(function)
 
 
 def routine(function: F) -> F:
@@ -66,6 +74,17 @@ def _reinterpret(_: Any, value: Any) -> Any:
     return other(value), generate
 
 
+def _call(_: Any, address: Any, arguments: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = cgutils.unpack_tuple(builder, args[1])
+        kind = ir.FunctionType(context.get_value_type(signature.return_type), [value.type for value in values])
+        return builder.call(builder.inttoptr(args[0], kind.as_pointer()), values)
+
+    return numba.float64(address, arguments), generate
+
+
+# Calls a `callback` that gives a float64.
+call: Callable[[int, tuple[Any, ...]], float] = intrinsic(_call)
 # Asks the cache for the element at a flat position. A position past the end is harmless.
 prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
 # The bits of a float64 as an int64, or the reverse.

@@ -97,6 +97,14 @@ def _shrink(update: Update, w: Floats, rates: Floats, memory: Floats) -> None:
         owed_down[j], owed_up[j] = down - taken, up + taken
 
 
+@inlined
+def adagrad_on_slot(rate: float, j: int, w: Floats, gradient: Floats, memory: Floats) -> None:
+    """Adagrad leaves a weight without a gradient as it is, so a step need visit only the others."""
+    direction, _, memory[0, j], _ = adagrad(gradient[j], memory[0, j], 0.0, 0.0, 0.0)
+    w[j] -= rate * direction
+    gradient[j] = 0.0
+
+
 @routine
 def apply_update(update: Update, step: int, weights: Floats, gradients: Floats, memories: Floats) -> None:
     """Step number `step`, from 1. It leaves the gradient at zero."""

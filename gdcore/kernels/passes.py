@@ -1,9 +1,10 @@
-"""One reading of a block."""
+"""One reading of a block. The sparse block is read unscaled: the caller moves its scaling into the weights."""
 
 from gdcore.kernels.compiler import inlined, kernel, prefetch
 from gdcore.kernels.losses import assess
 from gdcore.kernels.products import add_rows, row_score, row_weight, score_rows, weigh_slopes
-from gdcore.kernels.types import Block, Codes, Floats, Loss, Scaling, tile_in
+from gdcore.kernels.sparse import add_entries, entries_of, entries_score, entry_value
+from gdcore.kernels.types import Block, Codes, CompiledLoss, Floats, Scaling, tile_in
 
 
 @inlined
@@ -18,19 +19,29 @@ def _weighted_sum(block: Block, rows: int, values: Floats) -> float:
     return total
 
 
+@inlined
+def _rows_from(block: Block, start: int) -> Block:
+    numbers, starts, slots, values, targets, row_weights = block
+    return Block(numbers[start:], starts[start:], slots, values, targets[start:], row_weights[start:])
+
+
 @kernel
 def sum_losses(
-    block: Block, scaling: Scaling, loss: Loss, weights: Floats, space: Floats, sums: Floats, curvatures: Floats
+    block: Block, scaling: Scaling, loss: CompiledLoss, weights: Floats, space: Floats, sums: Floats, curvatures: Floats
 ) -> None:
     """Adds the loss, the smoothed loss, the errors and, if `sums` is longer, the gradient.
 
     Fills `curvatures` unless it is empty. A tile's rows are still in the cache when the gradient needs them again.
     """
-    tile = tile_in(space)
+    tile, first = tile_in(space), block.numbers.shape[1] + 1
+    sparse_outputs = len(weights) if len(block.starts) else 0
     for start in range(0, len(block.targets), len(tile.targets)):
-        rest = Block(block.numbers[start:], block.codes[start:], block.targets[start:], block.row_weights[start:])
+        rest = _rows_from(block, start)
         rows = min(len(tile.targets), len(rest.targets))
         score_rows(rest, scaling, weights, None, rows, tile)
+        for k in range(sparse_outputs):
+            for i in range(rows):
+                tile.scores[k, i] += entries_score(rest, weights[k, first:], i)
         assess(loss, tile, rows)
         total = _weighted_sum(rest, rows, tile.losses)
         sums[1] += total
@@ -38,12 +49,16 @@ def sum_losses(
         if len(sums) > 3:
             if len(rest.row_weights):
                 weigh_slopes(rest, None, rows, 1.0, tile)
-            add_rows(rest, scaling, None, rows, tile, sums[3:].reshape(weights.shape))
+            gradient = sums[3:].reshape(weights.shape)
+            add_rows(rest, scaling, None, rows, tile, gradient)
+            for k in range(sparse_outputs):
+                for i in range(rows):
+                    add_entries(rest, i, tile.slopes[k, i], gradient[k, first:])
         for k in range(len(curvatures)):
             for i in range(rows):
                 curvatures[k, start + i] = tile.curvatures[k, i]
         if loss.smoothing:
-            assess(Loss(loss.code, loss.constant, 0.0), tile, rows)
+            assess(CompiledLoss(loss.of_tile, loss.slope, loss.constant, 0.0), tile, rows)
             total = _weighted_sum(rest, rows, tile.losses)
         sums[0] += total
 
@@ -54,6 +69,8 @@ def fill_scores(block: Block, scaling: Scaling, weights: Floats, out: Floats) ->
     for row in range(len(out)):
         for k in range(len(weights)):
             out[row, k] = row_score(block, scaling, weights[k], row)
+            if len(block.starts):
+                out[row, k] += entries_score(block, weights[k, block.numbers.shape[1] + 1 :], row)
 
 
 @inlined
@@ -79,6 +96,18 @@ def sum_moments(block: Block, shift: Floats, sums: Floats, squares: Floats, reac
 
 
 @kernel
+def sum_entries(block: Block, factors: Floats, out: Floats) -> None:
+    """For each slot of the sparse block: Σ factor · x, Σ factor · x² and the largest |x|. No factors mean 1."""
+    for row in range(len(block.numbers)):
+        factor = factors[row] if len(factors) else 1.0
+        for entry in entries_of(block, row):
+            slot, x = block.slots[entry], entry_value(block, entry)
+            out[slot, 0] += factor * x
+            out[slot, 1] += factor * x * x
+            out[slot, 2] = _larger(out[slot, 2], abs(x))
+
+
+@kernel
 def fill_scaled(block: Block, scaling: Scaling, factors: Floats, out: Floats) -> None:
     """The first columns of `out` become the numbers as trained and the bias's column, times `factors`."""
     x, width = block.numbers, block.numbers.shape[1]
@@ -89,13 +118,18 @@ def fill_scaled(block: Block, scaling: Scaling, factors: Floats, out: Floats) ->
 
 
 @kernel
-def add_level_products(positions: Codes, scaled: Floats, factors: Floats, gram: Floats) -> None:
-    """Adds the levels' rows of the lower triangle of XᵀX, where each row has its levels at `positions`."""
-    for row in range(len(positions)):
-        factor = factors[row]
-        for c in range(positions.shape[1]):
-            line = gram[positions[row, c]]
+def add_entry_products(block: Block, positions: Codes, scaled: Floats, factors: Floats, half: Floats) -> None:
+    """The entries' part of XᵀX is `half` plus its transpose. `positions` place each slot in it, or are −1."""
+    for row in range(len(scaled)):
+        for entry in entries_of(block, row):
+            position = positions[block.slots[entry]]
+            if position < 0:
+                continue
+            line, x = half[position], factors[row] * entry_value(block, entry)
             for j in range(scaled.shape[1]):
-                line[j] += factor * scaled[row, j]
-            for earlier in range(c + 1):
-                line[positions[row, earlier]] += factor * factor
+                line[j] += x * scaled[row, j]
+            line[position] += x * x / 2
+            for earlier in range(block.starts[row], entry):
+                other = positions[block.slots[earlier]]
+                if other >= 0:
+                    line[other] += x * factors[row] * entry_value(block, earlier)

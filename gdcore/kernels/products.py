@@ -1,4 +1,7 @@
-"""Rows times weights, and slopes times rows. Scaling happens on the way, so the data is never copied."""
+"""The dense block and the bias: rows times weights, and slopes times rows.
+
+Scaling happens on the way, so the data is never copied.
+"""
 
 from gdcore.kernels.compiler import inlined, prefetch, routine
 from gdcore.kernels.types import Block, Floats, Order, Scaling, Tile
@@ -18,7 +21,7 @@ def fetch_cells(block: Block, row: int, start: int, stop: int) -> None:
 def fetch_row(block: Block, row: int, start: int) -> None:
     """From its number at `start` on."""
     fetch_cells(block, row, start, block.numbers.shape[1] + CACHE_LINE - 1)
-    prefetch(block.codes, row * block.codes.shape[1])
+    prefetch(block.starts, row if len(block.starts) else 0)
     prefetch(block.targets, row)
 
 
@@ -28,27 +31,12 @@ def row_weight(block: Block, row: int) -> float:
 
 
 @inlined
-def _level_score(block: Block, scaling: Scaling, w: Floats, row: int) -> float:
-    z = 0.0
-    for c in range(block.codes.shape[1]):
-        z += w[scaling.first_slots[c] + int(block.codes[row, c])]
-    return z
-
-
-@inlined
-def _add_to_levels(block: Block, scaling: Scaling, row: int, amount: float, out: Floats) -> None:
-    for c in range(block.codes.shape[1]):
-        slot = scaling.first_slots[c] + block.codes[row, c]
-        out[slot] += amount * scaling.scale[slot]
-
-
-@inlined
 def row_score(block: Block, scaling: Scaling, w: Floats, row: int) -> float:
     """x·w + b"""
     x, z = block.numbers[row], 0.0
     for j in range(len(x)):
         z += (x[j] - scaling.centre[j]) * scaling.scale[j] * w[j]
-    return z + (float(w[len(x)]) + _level_score(block, scaling, w, row))
+    return z + float(w[len(x)])
 
 
 @inlined
@@ -58,11 +46,10 @@ def add_row(block: Block, scaling: Scaling, row: int, amount: float, out: Floats
     for j in range(len(x)):
         out[j] += amount * ((x[j] - scaling.centre[j]) * scaling.scale[j])
     out[len(x)] += amount * scaling.scale[len(x)]
-    _add_to_levels(block, scaling, row, amount, out)
 
 
 @inlined
-def _row(order: Order | None, i: int) -> int:
+def row_at(order: Order | None, i: int) -> int:
     """Without an order, the block's rows as they lie. numba compiles the two cases apart."""
     return i if order is None else int(order[i])
 
@@ -90,7 +77,7 @@ def score_rows(block: Block, scaling: Scaling, weights: Floats, order: Order | N
             if k == 0:
                 _fetch_two(block, order, rows + 2 * four)
             i = 4 * four
-            a, b, c, d = _row(order, i), _row(order, i + 1), _row(order, i + 2), _row(order, i + 3)
+            a, b, c, d = row_at(order, i), row_at(order, i + 1), row_at(order, i + 2), row_at(order, i + 3)
             za = zb = zc = zd = 0.0
             for j in range(x.shape[1]):
                 factor = scale[j] * w[j]
@@ -99,12 +86,10 @@ def score_rows(block: Block, scaling: Scaling, weights: Floats, order: Order | N
                 zc += (x[c, j] - centre[j]) * factor
                 zd += (x[d, j] - centre[j]) * factor
             scores[i], scores[i + 1], scores[i + 2], scores[i + 3] = za + bias, zb + bias, zc + bias, zd + bias
-        for i in range(4 * fours if block.codes.shape[1] else 0):
-            scores[i] += _level_score(block, scaling, w, _row(order, i))
         for i in range(4 * fours, rows):
-            scores[i] = row_score(block, scaling, w, _row(order, i))
+            scores[i] = row_score(block, scaling, w, row_at(order, i))
     for i in range(rows):
-        tile.targets[i] = block.targets[_row(order, i)]
+        tile.targets[i] = block.targets[row_at(order, i)]
 
 
 @routine
@@ -117,7 +102,7 @@ def add_rows(block: Block, scaling: Scaling, order: Order | None, rows: int, til
             if k == 0:
                 _fetch_two(block, order, rows + 2 * (fours + four))
             i = 4 * four
-            a, b, c, d = _row(order, i), _row(order, i + 1), _row(order, i + 2), _row(order, i + 3)
+            a, b, c, d = row_at(order, i), row_at(order, i + 1), row_at(order, i + 2), row_at(order, i + 3)
             sa, sb, sc, sd = slopes[i], slopes[i + 1], slopes[i + 2], slopes[i + 3]
             for_bias += (sa + sb) + (sc + sd)
             for j in range(x.shape[1]):
@@ -126,14 +111,12 @@ def add_rows(block: Block, scaling: Scaling, order: Order | None, rows: int, til
                     sa * (x[a, j] - m) + sb * (x[b, j] - m) + sc * (x[c, j] - m) + sd * (x[d, j] - m)
                 )
         total[x.shape[1]] += for_bias * scale[x.shape[1]]
-        for i in range(4 * fours if block.codes.shape[1] else 0):
-            _add_to_levels(block, scaling, _row(order, i), slopes[i], total)
         for i in range(4 * fours, rows):
-            add_row(block, scaling, _row(order, i), slopes[i], total)
+            add_row(block, scaling, row_at(order, i), slopes[i], total)
 
 
 @inlined
 def weigh_slopes(block: Block, order: Order | None, rows: int, factor: float, tile: Tile) -> None:
     for k in range(len(tile.slopes)):
         for i in range(rows):
-            tile.slopes[k, i] *= factor * row_weight(block, _row(order, i))
+            tile.slopes[k, i] *= factor * row_weight(block, row_at(order, i))

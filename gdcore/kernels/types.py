@@ -13,26 +13,33 @@ Order = NDArray[np.uint32]
 
 
 class Block(NamedTuple):
-    """Rows of a design matrix, as the caller gave them."""
+    """Rows of a design matrix, unscaled: a dense block of numbers, and a sparse block in compressed rows.
+
+    The slots of the weights are the numbers', the bias's, and then the sparse block's.
+    """
 
     numbers: Floats
-    codes: Codes
+    starts: NDArray[np.uint64]  # where each row's entries start, and the last one's end; empty without a sparse block
+    slots: NDArray[np.uint32]  # of each entry, counted within the sparse block
+    values: Floats  # of each entry; empty where all are 1
     targets: Floats
     row_weights: Floats  # empty where every row weighs 1
 
 
 class Scaling(NamedTuple):
-    """How a block meets the weights, whose slots are: the numbers, the bias, each category's levels."""
+    """A column is trained as (x − centre) · scale. A scale of 0 fixes the slot's weight."""
 
-    centre: Floats  # a number is trained as (x − centre) · scale
-    scale: Floats  # one for each slot; 0 freezes the slot
-    first_slots: Codes  # of each category
+    centre: Floats
+    scale: Floats
 
 
-class Loss(NamedTuple):
-    code: int
-    constant: float = 0.0  # Huber's delta, or the quantile
-    smoothing: float = 0.0  # the width over which a kink is rounded off
+class CompiledLoss(NamedTuple):
+    """The addresses of a family's machine code, and its arguments."""
+
+    of_tile: int
+    slope: int
+    constant: float
+    smoothing: float
 
 
 class Tile(NamedTuple):

@@ -1,10 +1,6 @@
 """Every refusal that the service makes. The API turns each into an RFC 9457 problem."""
 
-import difflib
-from collections.abc import Iterable
-
-from gdcore.errors import listed as listed
-from gdcore.errors import quoted as quoted
+from gdcore.errors import Diverged, TrainingError
 
 
 class Problem(Exception):
@@ -46,6 +42,12 @@ class TooLarge(Problem):
 class Invalid(Problem):
     status = 422
 
+    @classmethod
+    def of(cls, error: TrainingError) -> "Invalid":
+        rate = error.learning_rate if isinstance(error, Diverged) else None
+        members = {"column": error.column, "row": error.row, "learning_rate": rate}
+        return cls(error.code, str(error), **{name: value for name, value in members.items() if value is not None})
+
 
 class Busy(Problem):
     status = 429
@@ -61,9 +63,3 @@ class StorageFull(Problem):
 
 class CannotStart(Exception):
     """The process refuses to run, for a reason that its operator can mend."""
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or nothing where none is near."""
-    nearest = difflib.get_close_matches(name[:200], list(known), n=1)
-    return f" Did you mean {quoted(nearest[0])}?" if nearest else ""

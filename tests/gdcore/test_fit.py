@@ -6,8 +6,13 @@ import pytest
 from sklearn import linear_model, metrics
 
 import gdcore
-from gdcore.splits import folds, holdout
+from gdcore.selection.splits import assign_folds, holdout
 from tests.tables import problem
+
+
+def folds(y, classes, count, seed):
+    assigned = assign_folds(y, classes, count, seed)
+    return [(assigned != fold, assigned == fold) for fold in range(count)]
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -72,7 +77,7 @@ def test_search_scores_are_those_of_fits_on_the_same_folds():
         scores = []
         for kept, held in folds(y, 0, 3, 0):
             scaled = (X - X[kept].mean(axis=0)) / X[kept].std(axis=0)
-            peer = linear_model.Ridge(l2 * len(kept)).fit(scaled[kept], y[kept])
+            peer = linear_model.Ridge(l2 * kept.sum()).fit(scaled[kept], y[kept])
             scores.append(metrics.mean_squared_error(y[held], peer.predict(scaled[held])) / 2)
         expected.append(np.mean(scores))
     assert [trial.mean("loss") for trial in fit.trials] == pytest.approx(expected)
@@ -138,6 +143,6 @@ def test_a_frame_with_other_columns_and_a_threshold_above_one_are_refused():
     frame = pd.DataFrame(X, columns=list("abcd"))
     fit = gdcore.fit(frame, Y > 20)
     with pytest.raises(gdcore.TrainingError, match="the model has 'a', 'b'"):
-        fit.predict(frame[list("bacd")])
+        fit.predict(frame[list("bcd")])
     with pytest.raises(gdcore.TrainingError, match="probability"):
         fit.predict(frame, threshold=5)

@@ -9,12 +9,13 @@ from typing import Annotated, Any, TypeVar, cast
 from fastapi import Header, Query, Request
 from pydantic import BaseModel, ValidationError
 
+from gdcore.errors import quoted, suggestion
 from gdserve import limits
 from gdserve.api.problems import invalid_option
 from gdserve.api.uploads import Upload, receiving
 from gdserve.backend import Backend
-from gdserve.errors import Invalid, Malformed, TooLarge, quoted, suggestion
-from gdserve.reading import parse_json
+from gdserve.errors import Invalid, Malformed
+from gdserve.reading import check_json_size, parse_json
 from gdserve.schemas.options import PredictOptions
 from gdserve.schemas.reading import ReadOptions
 from gdserve.store.idempotency import Once
@@ -22,7 +23,7 @@ from gdserve.store.idempotency import Once
 Schema = TypeVar("Schema", bound=BaseModel)
 
 _LISTS = ("features", "exclude", "categorical", "missing_values", "types")
-_OBJECTS = ("search", "metadata", "class_weight")
+_OBJECTS = ("search", "metadata", "class_weight", "init")
 _DEFAULTS: dict[type, BaseModel] = {schema: schema() for schema in (ReadOptions, PredictOptions)}
 MOST_TO_READ = 2**30  # all forms but JSON are read in pieces
 
@@ -107,9 +108,7 @@ def only_options(schema: type[Schema], given: dict[str, Any]) -> Schema:
 
 
 def json_object(upload: Upload) -> dict[str, Any]:
-    if upload.size > limits.JSON_BYTES:
-        detail = f"JSON may have up to {limits.JSON_BYTES:,} bytes. Send a larger table as CSV or Parquet."
-        raise TooLarge("json_too_large", detail, limit=limits.JSON_BYTES)
+    check_json_size(upload.size)
     if not isinstance(value := parse_json(upload.read()), dict):
         raise Invalid("invalid_body", "The body should be a JSON object.")
     return value

@@ -60,5 +60,6 @@ def _csv_columns(scored: Scored, rows: slice) -> Iterator[tuple[str, Any]]:
             yield f"score{suffix}", scored.scores[rows, k]
             yield f"base_value{suffix}", [base[k]] * len(predictions)
             yield from (
-                (f"contribution:{name}{suffix}", parts[rows, j, k]) for j, name in enumerate(encoding.layout.names)
+                (f"contribution:{name}{suffix}", parts[rows, j, k])
+                for j, name in enumerate(encoding.encoder.layout.names)
             )

@@ -9,12 +9,12 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from gdcore.parallel import in_order
+from gdcore.matrix.threads import in_order
+from gdcore.tables.table import Table
 from gdserve import limits
 from gdserve.datasets.joining import joined_columns, shared_types
 from gdserve.datasets.parts import read_part, write_part
 from gdserve.datasets.profiles import profile
-from gdserve.datasets.table import Table
 from gdserve.errors import Conflict, TooLarge
 from gdserve.reading import Read
 from gdserve.schemas.datasets import Dataset, DatasetPage

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from gdserve.datasets.levels import find_level, places_of, recoded
-from gdserve.datasets.table import Column, Table, fold_name
-from gdserve.errors import Invalid, listed, quoted
+from gdcore.errors import listed, quoted
+from gdcore.tables.levels import code_table, find_level, places_of
+from gdcore.tables.table import Column, ColumnType, Table, fold_name
+from gdserve.errors import Invalid
 from gdserve.memory import large_array
 from gdserve.reading import Expected, conform
-from gdserve.schemas.reading import ColumnType, Reading
+from gdserve.schemas.reading import Reading
 
 
 def shared_types(parts: Sequence[Table]) -> dict[str, ColumnType]:
@@ -57,7 +58,7 @@ def joined_columns(parts: Sequence[Table], types: dict[str, ColumnType], reading
             continue
         levels = _all_levels(pieces)
         places = places_of(levels)
-        codes = [recoded(piece.values, [find_level(level, places, 0) for level in piece.levels]) for piece in pieces]
+        codes = [code_table([find_level(level, places, 0) for level in piece.levels])[piece.values] for piece in pieces]
         yield replace(pieces[0], values=np.concatenate(codes, out=out), levels=levels)
 
 

@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from gdserve.datasets.table import NO_LEVEL, Column, Table
+from gdcore.tables.table import NO_LEVEL, Column, Table
 from gdserve.reading.arrays import to_strings
 
 _WRITE_BYTES = 2**23

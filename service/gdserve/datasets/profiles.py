@@ -1,19 +1,10 @@
 """A short description of a column."""
 
-from datetime import datetime, timedelta
-
 import numpy as np
 
-from gdserve.datasets.table import Column
+from gdcore.tables.table import Column
+from gdcore.tables.text import date_text
 from gdserve.schemas.datasets import ColumnProfile
-
-
-def date_text(days: float) -> str:
-    try:
-        moment = datetime(1970, 1, 1) + timedelta(seconds=round(days * 86400))
-    except OverflowError:
-        return f"{days:g} days after 1970"
-    return moment.isoformat().removesuffix("T00:00:00")
 
 
 def profile(column: Column) -> ColumnProfile:
@@ -31,7 +22,7 @@ def profile(column: Column) -> ColumnProfile:
         least = values.min(initial=np.inf)
     described = ColumnProfile(name=column.name, type=column.type, missing=len(column.values) - len(values))
     if len(values) and column.type == "date":
-        described.min, described.max = date_text(least), date_text(values.max())
+        described.min, described.max = date_text(least, "T", 1), date_text(values.max(), "T", 1)
     elif len(values):
         with np.errstate(over="ignore", invalid="ignore"):
             described.min, described.max, described.mean = float(least), float(values.max()), float(values.mean())

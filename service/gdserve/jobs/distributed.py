@@ -13,9 +13,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from gdcore.design import Design, cut, new_block
 from gdcore.kernels.types import Block
-from gdcore.parallel import computing, pulse
+from gdcore.matrix.blocks import cut, new_block, take
+from gdcore.matrix.design import Design
+from gdcore.matrix.threads import check_interrupts, computing
 from gdserve import telemetry
 from gdserve.errors import CannotStart
 from gdserve.settings import Settings
@@ -80,7 +81,7 @@ class DistributedDesign(Design):
         """In short waits, so that the job can still report and be cancelled."""
         last_hope = time.monotonic()
         while not task.done():
-            pulse()
+            check_interrupts()
             try:
                 task.exception(timeout=0.2)
             except TimeoutError:
@@ -111,11 +112,12 @@ def distribute(settings: Settings, blobs: Blobs, job_id: str, cleanup: ExitStack
         telemetry.log.warning("job_id=%s dask=failed cause=%s", job_id, failure)
         return design
     size, keys = design.block_size, []
-    for shard in cut(design.whole, size * SHARD_BLOCKS):
+    for start in range(0, design.rows, size * SHARD_BLOCKS):
+        shard = take(design.whole, np.arange(start, min(start + size * SHARD_BLOCKS, design.rows)))
         with blobs.provisional(partial(_write_shard, shard)) as key:
             cleanup.callback(blobs.discard, key)
             keys.append(key)
-        pulse()
+        check_interrupts()
     cleanup.callback(client.close, timeout=2)
     telemetry.log.info("job_id=%s dask=spread shards=%d", job_id, len(keys))
     return DistributedDesign(design, client, [client.submit(load_shard, blobs.url, key, size) for key in keys], job_id)

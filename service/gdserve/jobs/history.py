@@ -8,11 +8,11 @@ import orjson
 import sqlalchemy as sa
 
 from gdcore.kernels.types import Floats
-from gdcore.model import Model
-from gdcore.snapshots import Snapshots
-from gdcore.state import Metrics
-from gdcore.study import Study
-from gdcore.training import Epoch
+from gdcore.model import LinearModel
+from gdcore.objective.metrics import Metrics
+from gdcore.selection.selection import ModelSelection
+from gdcore.solvers.snapshots import Snapshots
+from gdcore.solvers.state import EpochResult
 from gdserve import telemetry
 from gdserve.datasets.encoding import Encoding
 from gdserve.models.documents import weights_and_bias
@@ -27,16 +27,16 @@ CURVE_BATCHES = 200
 class Recorder:
     """A resumed job runs some epochs again, to the same bits. Those that are stored already are passed over."""
 
-    def __init__(self, job_id: str, study: Study[Encoding], epochs_stored: int) -> None:
-        self._job_id, self._study = job_id, study
-        self._stored_until = study.first_epoch + epochs_stored
-        self._snapshots = Snapshots(study.first_epoch)
+    def __init__(self, job_id: str, selection: ModelSelection, epochs_stored: int) -> None:
+        self._job_id, self._selection = job_id, selection
+        self._stored_until = selection.first_epoch + epochs_stored
+        self._snapshots = Snapshots(selection.first_epoch)
         self.pending: list[tuple[int, Metrics]] = []
 
-    def add(self, epoch: Epoch) -> None:
-        if epoch.number >= self._stored_until:
-            self.pending.append((epoch.number, epoch.metrics))
-            self._snapshots.add(epoch.number, epoch.weights)
+    def add(self, epoch: EpochResult) -> None:
+        if epoch.epoch >= self._stored_until:
+            self.pending.append((epoch.epoch, epoch.metrics))
+            self._snapshots.add(epoch.epoch, epoch.weights)
 
     def write(self, connection: sa.Connection) -> None:
         if not self.pending:
@@ -49,12 +49,12 @@ class Recorder:
         self.pending = []
 
     def _write_snapshots(self, connection: sa.Connection) -> None:
-        study, own = self._study, snapshots.c.job_id == self._job_id
-        if self.pending[0][0] > study.first_epoch:
-            off_stride = (snapshots.c.epoch - study.first_epoch) % self._snapshots.stride != 0
+        selection, own = self._selection, snapshots.c.job_id == self._job_id
+        if self.pending[0][0] > selection.first_epoch:
+            off_stride = (snapshots.c.epoch - selection.first_epoch) % self._snapshots.stride != 0
             connection.execute(snapshots.delete().where(own, off_stride))
         tables = {
-            epoch: Model.of(study.encoder.layout, study.training.state, weights).table
+            epoch: LinearModel.of(selection.encoder, selection.training.state, weights).table
             for epoch, weights in self._snapshots.take().items()
         }
         rows = [
@@ -69,7 +69,7 @@ def _by_metric(batch: list[tuple[int, Metrics]]) -> bytes:
 
 
 @dataclass(frozen=True)
-class Path:
+class WeightsByEpoch:
     """The weights of some epochs, as the tables of models."""
 
     encoding: Encoding
@@ -96,7 +96,7 @@ class History:
         if with_weights and items:
             path = self.path(job_id, start, stop)
             for epoch, table in path.tables.items():
-                items[epoch - start] |= weights_and_bias(path.encoding, table)
+                items[epoch - start] |= weights_and_bias(path.encoding.encoder, table)
         return items, stop < end
 
     def curves(self, job_id: str, most: int) -> dict[str, Floats]:
@@ -117,7 +117,7 @@ class History:
             parts.append({name: values[kept] for name, values in (part | {"epoch": numbers}).items()})
         return {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
 
-    def path(self, job_id: str, start: int = 0, stop: int = 2**62) -> Path:
+    def path(self, job_id: str, start: int = 0, stop: int = 2**62) -> WeightsByEpoch:
         wanted = snapshots.c.job_id == job_id, snapshots.c.epoch >= start, snapshots.c.epoch < stop
         with self._database.read() as connection:
             stored = connection.scalar(sa.select(runs.c.encoding).where(runs.c.job_id == job_id))
@@ -125,8 +125,10 @@ class History:
         if stored is None:
             raise records.not_found("job", job_id)
         encoding = Encoding.model_validate_json(stored)
-        width = encoding.layout.width
-        return Path(encoding, {row.epoch: np.frombuffer(row.weights, "<f8").reshape(-1, width) for row in rows})
+        width = encoding.encoder.layout.width
+        return WeightsByEpoch(
+            encoding, {row.epoch: np.frombuffer(row.weights, "<f8").reshape(-1, width) for row in rows}
+        )
 
 
 def _span(connection: sa.Connection, job_id: str) -> tuple[int, int]:

@@ -1,18 +1,21 @@
-"""From a request to a study. Submission does this to refuse what it can, and each run does it again."""
+"""From a request to a model selection. Submission makes one to learn the terms and refuse what it can."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
-from gdcore import limits, rules
-from gdcore.design import Design
+from gdcore import limits
+from gdcore.errors import Notice
+from gdcore.matrix.design import Design
+from gdcore.option_checks import with_defaults
 from gdcore.options import TEXTBOOK, Options
-from gdcore.state import State
-from gdcore.study import Progress, Study
+from gdcore.selection.selection import Checkpoint, ModelSelection
+from gdcore.solvers.state import State
+from gdcore.solvers.warm_start import continued_options
+from gdcore.tables.table import Table
+from gdcore.terms.source import Known, Source
 from gdserve.datasets.catalog import Loaded
 from gdserve.datasets.encoding import Encoding
-from gdserve.datasets.source import TableSource
-from gdserve.datasets.table import Table
+from gdserve.datasets.source import encoding_of, known_source, new_source
 from gdserve.errors import Invalid
 from gdserve.memory import LARGEST_IN_MEMORY
 from gdserve.models.registry import Stored
@@ -20,12 +23,6 @@ from gdserve.schemas.options import Hyperparameters, JobOptions
 
 _DATA_OPTIONS = [name for name in Hyperparameters.model_fields if name not in Options.model_fields]
 SMALL_WORK = 5e8  # cells read, about a second's worth
-
-
-@dataclass(frozen=True)
-class Parent:
-    encoding: Encoding
-    state: State
 
 
 def continued(request: JobOptions, parent: Stored, table: Table) -> JobOptions:
@@ -36,7 +33,7 @@ def continued(request: JobOptions, parent: Stored, table: Table) -> JobOptions:
             raise Invalid("conflicting_options", f"A warm start keeps the model's columns. Leave {name} out.")
     inherited = {name: getattr(before, name) for name in ("target", "features", "exclude", "categorical", "missing")}
     inherited["weight_column"] = before.weight_column if before.weight_column in table.names else None
-    core = rules.continued(Options(**request.given()), parent.state, table.rows)
+    core = continued_options(Options(**request.given()), parent.state, table.rows)
     if request.validation_dataset_id:
         core = core.but(validation_fraction=request.validation_fraction)
     own = request.model_dump(exclude_unset=True, exclude={"dataset_id", *Options.model_fields})
@@ -49,25 +46,42 @@ class Plan:
         request: JobOptions,
         data: Loaded,
         validation: Loaded | None,
-        parent: Parent | None,
-        progress: Progress | None = None,
-        spread: Callable[[Design], Design] | None = None,
+        encoding: Encoding | None = None,
+        parent: State | None = None,
+        checkpoint: Checkpoint | None = None,
+        distribute: Callable[[Design], Design] | None = None,
     ) -> None:
-        self.request, self._rows = request, data.table.rows + (validation.table.rows if validation else 0)
-        self.source = TableSource(data, request, validation, parent.encoding if parent else None)
+        """`encoding` is that of the model that a warm start goes on from, or else the one that submission learnt."""
+        self.request, self._data, self._validation = request, data, validation
+        self._rows = data.table.rows + (validation.table.rows if validation else 0)
+        held_out = self._validation_source if validation else None
+        if parent and encoding:
+            self.source = known_source(data.table, request, encoding, held_out)
+        else:
+            self.source = new_source(data, request, held_out)
         self._options = Options(**request.given()).but(family=self.source.target.family)
-        self.study = Study(self.source, self._options, parent.state if parent else None, progress, spread)
+        encoder = encoding.encoder if encoding else None
+        self.selection = ModelSelection(self.source, self._options, parent, checkpoint, encoder, distribute)
+        self.encoding = encoding or encoding_of(data, request, self.source, self.selection.encoder)
 
-    def check(self) -> None:
-        self.study.check()
-        self.source.check(self.study.encoder)
+    def _validation_source(self, known: Known) -> Source:
+        assert self._validation
+        table, weight = self._validation.table, self.source.roles.weight
+        weight_column = weight.name if weight and weight.name in table.names else None
+        try:
+            return known_source(
+                table, self.request.but(family=known.family, weight_column=weight_column), self.encoding
+            )
+        except Invalid as problem:
+            raise Invalid(problem.code, f"In the validation dataset: {problem.detail}", **problem.members) from None
+
+    def notices(self) -> list[Notice]:
+        return [*self._data.dataset.notices, *self.source.notices(self.selection.encoder)]
 
     def hyperparameters(self) -> dict[str, Any]:
         """As far as they are resolved by now."""
-        state = None if self.study.searching else self.study.progress.training
-        options = (
-            state.options if state else self._options if self._options.search else rules.with_defaults(self._options)
-        )
+        state = self.selection.checkpoint.training
+        options = state.options if state else self._options if self._options.search else with_defaults(self._options)
         data = {name: getattr(self.request, name) for name in _DATA_OPTIONS}
         return options.model_dump() | data | {"target": self.source.roles.target.name}
 
@@ -78,15 +92,15 @@ class Plan:
 
     def memory(self) -> int:
         """Bytes, generously: the design matrix, a few values a row, and the solver's matrices and vectors."""
-        layout, copies = self.study.encoder.layout, 2 if self._options.search else 1
-        design = min(8 * self._rows * len(layout.names), 2 * LARGEST_IN_MEMORY) * copies
+        layout, copies = self.selection.encoder.layout, 2 if self._options.search else 1
+        design = min(8 * self._rows * len(layout.spans), 2 * LARGEST_IN_MEMORY) * copies
         by_row = self._rows * (40 + 16 * (self._outputs > 1)) + min(self._rows, 2**17) * 32 * self._outputs
         side = min(layout.width * self._outputs, limits.DECOMPOSED_WEIGHTS)
         return design + by_row + 8 * (10 * side**2 + 150 * layout.width * self._outputs)
 
     def is_small(self) -> bool:
         options, work = self._options, 0.0
-        an_epoch = 10_000 + self._rows * (len(self.study.encoder.layout.names) + 8) * self._outputs
+        an_epoch = 10_000 + self._rows * (len(self.selection.encoder.layout.spans) + 8) * self._outputs
         for combination in options.combinations():
             trial = options.trial(combination)
             usual = 300 if trial.implied_method in TEXTBOOK else 20

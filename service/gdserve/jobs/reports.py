@@ -1,40 +1,41 @@
-"""A study's progress as the API shows it."""
+"""A job's progress as the API shows it."""
 
 from typing import Any
 
-from gdcore.state import Metrics
-from gdcore.study import Study
-from gdserve.datasets.encoding import Encoding
+from gdcore.objective.metrics import Metrics
+from gdcore.selection.selection import ModelSelection
 from gdserve.schemas.jobs import Trial
 
 
 def progress_of(
-    study: Study[Encoding], new: list[tuple[int, Metrics]], before: dict[str, Any], ended: bool = False
+    selection: ModelSelection, new: list[tuple[int, Metrics]], before: dict[str, Any], ended: bool = False
 ) -> dict[str, Any]:
     progress = dict(before)
     if new:
         epoch, metrics = new[-1]
-        progress |= {"epochs_run": epoch + 1 - study.first_epoch, "loss": metrics["loss"]}
+        progress |= {"epochs_run": epoch + 1 - selection.first_epoch, "loss": metrics["loss"]}
     if ended:  # a time limit can end a resumed job before the epoch that an earlier run had reached
-        progress["epochs_run"] = min(progress["epochs_run"], study.training.epochs_run)
-    if study.fits:
-        progress |= {"fits_done": study.progress.fits_done, "fits": study.fits}
+        progress["epochs_run"] = min(progress["epochs_run"], selection.training.epochs_run)
+    if search := selection.checkpoint.search:
+        progress |= {"fits_done": search.fits_done, "fits": selection.fits}
     return progress
 
 
-def trials_of(study: Study[Encoding]) -> list[Trial] | None:
-    trials = study.progress.trials
+def trials_of(selection: ModelSelection) -> list[Trial] | None:
+    if not (search := selection.checkpoint.search):
+        return None
+    trials = search.candidates
     return [
         Trial(
             options=trial.options,
             status="diverged"
             if trial.diverged
             else "succeeded"
-            if len(trial.folds) * len(trials) == study.fits
+            if len(trial.folds) * len(trials) == selection.fits
             else "pending",
             validation_loss=trial.mean("loss"),
             metrics={name: trial.mean(name) for name in (trial.folds[0] if trial.folds else ())},
-            best=number == study.progress.chosen and not trial.diverged,
+            best=number == search.chosen and not trial.diverged,
         )
         for number, trial in enumerate(trials)
-    ] or None
+    ]

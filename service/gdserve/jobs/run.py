@@ -11,18 +11,18 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from gdcore import state as saved
-from gdcore.model import Model as Weights
-from gdcore.parallel import computing, on_pulse
-from gdcore.state import State
-from gdcore.study import Progress
+from gdcore import storage
+from gdcore.matrix.threads import computing, on_interrupt_check
+from gdcore.model import LinearModel
+from gdcore.selection.selection import Checkpoint
+from gdcore.solvers.state import State
 from gdserve.datasets.catalog import Datasets
 from gdserve.datasets.encoding import Encoding
 from gdserve.errors import Problem
 from gdserve.jobs.catalog import Jobs
 from gdserve.jobs.distributed import distribute
 from gdserve.jobs.history import Recorder
-from gdserve.jobs.plan import Parent, Plan
+from gdserve.jobs.plan import Plan
 from gdserve.jobs.reports import progress_of, trials_of
 from gdserve.models import documents
 from gdserve.models.registry import Models, Stored, point_name
@@ -78,17 +78,17 @@ class Run:
         self._is_in_the_way = False
 
     def train(self) -> None:
-        with computing(), on_pulse(self._pulse), ExitStack() as cleanup:
+        with computing(), on_interrupt_check(self._report_or_stop), ExitStack() as cleanup:
             self._plan = plan = self._load(cleanup)
-            self._recorder = recorder = Recorder(self._job.id, plan.study, self._progress["epochs_run"])
+            self._recorder = recorder = Recorder(self._job.id, plan.selection, self._progress["epochs_run"])
             setup = None
-            while not plan.study.done:
-                if epoch := plan.study.step():
+            while not plan.selection.done:
+                if epoch := plan.selection.step():
                     recorder.add(epoch)
                 setup = setup or time.monotonic() - self._started
-                if not plan.study.done and self._pause_if_due(setup):
+                if not plan.selection.done and self._pause_if_due(setup):
                     return
-            self._succeed(plan, *plan.study.finish())
+            self._succeed(plan, *plan.selection.finish())
 
     def _load(self, cleanup: ExitStack) -> Plan:
         context, job = self._context, self._job
@@ -96,17 +96,15 @@ class Run:
             run = connection.execute(runs.select().where(runs.c.job_id == job.id)).first()
         if run is None:
             raise Superseded
-        parent = (
-            Parent(Encoding.model_validate_json(run.encoding), saved.load(State, run.parent)) if run.parent else None
-        )
+        encoding = Encoding.model_validate_json(run.encoding)
+        parent = storage.load(State, run.parent) if run.parent else None
         validation = context.datasets.load(job.validation_dataset_id) if job.validation_dataset_id else None
-        progress = saved.load(Progress, run.checkpoint) if run.checkpoint else None
+        checkpoint = storage.load(Checkpoint, run.checkpoint) if run.checkpoint else None
         to_cluster = partial(distribute, context.settings, context.blobs, job.id, cleanup)
-        return Plan(
-            JobOptions(**job.request), context.datasets.load(job.dataset_id), validation, parent, progress, to_cluster
-        )
+        data = context.datasets.load(job.dataset_id)
+        return Plan(JobOptions(**job.request), data, validation, encoding, parent, checkpoint, to_cluster)
 
-    def _pulse(self) -> None:
+    def _report_or_stop(self) -> None:
         now = time.monotonic()
         if now >= self._report_due:
             self._report()
@@ -117,12 +115,12 @@ class Run:
 
     def _pause_if_due(self, setup: float) -> bool:
         """Between steps, where the state can be saved. True if this run is over."""
-        self._pulse()
+        self._report_or_stop()
         now = time.monotonic()
         makes_way = self._is_in_the_way and now - self._started > max(SHORTEST_RUN, 2 * setup)
         if makes_way or self._stop_due or now >= self._checkpoint_due:
             assert self._plan
-            self._report(checkpoint=saved.save(self._plan.study.progress))
+            self._report(checkpoint=storage.save(self._plan.selection.checkpoint))
             self._checkpoint_due = time.monotonic() + max(CHECKPOINT_SECONDS, 10 * (time.monotonic() - now))
         if self._stop_due:
             raise Interrupted
@@ -134,8 +132,8 @@ class Run:
     def _writing(self, transaction: AbstractContextManager[sa.Connection], **values: Any) -> Iterator[sa.Connection]:
         """A transaction that stores the progress so far, if the job is still this run's."""
         if self._plan and self._recorder:
-            self._progress = progress_of(self._plan.study, self._recorder.pending, self._progress)
-            reports = {"hyperparameters": self._plan.hyperparameters(), "trials": trials_of(self._plan.study)}
+            self._progress = progress_of(self._plan.selection, self._recorder.pending, self._progress)
+            reports = {"hyperparameters": self._plan.hyperparameters(), "trials": trials_of(self._plan.selection)}
             values = reports | {"progress": self._progress} | values
         with transaction as connection:
             if not connection.execute(jobs.update().where(*self._mine), {"fence": self._job.fence, **values}).rowcount:
@@ -155,25 +153,25 @@ class Run:
         self._context.signals.send(self._job.id)
         self._report_due = time.monotonic() + REPORT_SECONDS
 
-    def _succeed(self, plan: Plan, weights: Weights, state: State) -> None:
-        context, job, encoding, name = self._context, self._job, plan.study.encoder, plan.request.name
+    def _succeed(self, plan: Plan, fitted: LinearModel, state: State) -> None:
+        context, job, encoding, name = self._context, self._job, plan.encoding, plan.request.name
         assert state.last
         model = Model(
             id=records.new_id("mdl"),
             created_at=datetime.now(UTC),
             job_id=job.id,
             dataset_id=job.dataset_id,
-            family=weights.family,
+            family=state.options.family,
             target=encoding.target,
             classes=encoding.classes,
-            columns=documents.columns(encoding, weights.table),
-            **documents.weights_and_bias(encoding, weights.table),
+            columns=fitted.columns(),
+            **documents.weights_and_bias(fitted.encoder, fitted.table),
             metrics=state.last.metrics,
             hyperparameters=plan.hyperparameters(),
-            notices=[*job.notices, *(notice._asdict() for notice in state.notices)],
+            notices=[*job.notices, *state.notices],
             metadata=plan.request.metadata,
         )
-        self._progress = progress_of(plan.study, [], self._progress, ended=True)
+        self._progress = progress_of(plan.selection, [], self._progress, ended=True)
         results = {"model_id": model.id, "stop_reason": state.stop_reason, "notices": model.notices}
         with (
             context.models.renaming() if name else nullcontext(),

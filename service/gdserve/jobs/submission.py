@@ -3,11 +3,11 @@
 import time
 from typing import Any
 
-from gdcore import state as saved
+from gdcore import storage
 from gdserve.datasets.catalog import Datasets, Loaded, hold
 from gdserve.errors import Busy
 from gdserve.jobs.catalog import Jobs
-from gdserve.jobs.plan import Parent, Plan, continued
+from gdserve.jobs.plan import Plan, continued
 from gdserve.jobs.queue import Queue
 from gdserve.jobs.webhooks import check_webhook
 from gdserve.memory import MemoryBudget
@@ -58,15 +58,15 @@ class Submissions:
         return str(job["id"])
 
     def _records(self, request: JobOptions, data: Loaded) -> tuple[dict[str, Any], dict[str, Any]]:
-        parent = None
+        encoding = parent = None
         if request.warm_start is not None:  # copied into the job, since the model may be deleted meanwhile
             stored = self._models.stored(request.warm_start)
-            request, parent = continued(request, stored, data.table), Parent(stored.encoding, stored.state)
+            request, encoding, parent = continued(request, stored, data.table), stored.encoding, stored.state
         validation = (
             None if request.validation_dataset_id is None else self._datasets.load(request.validation_dataset_id)
         )
-        plan, job_id = Plan(request, data, validation, parent), records.new_id("job")
-        plan.check()
+        plan, job_id = Plan(request, data, validation, encoding, parent), records.new_id("job")
+        plan.selection.check()
         self._memory.check(plan.memory(), "This job")
         job = {
             "id": job_id,
@@ -79,11 +79,11 @@ class Submissions:
             "run_number": 0,
             "fence": 0,
             "fruitless_runs": 0,
-            "first_epoch": plan.study.first_epoch,
+            "first_epoch": plan.selection.first_epoch,
             "request": request.model_dump(exclude_unset=True, exclude={"dataset_id"}),
             "hyperparameters": plan.hyperparameters(),
             "progress": Progress().model_dump(),
-            "notices": [notice.model_dump() for notice in plan.source.notices(plan.study.encoder)],
+            "notices": [notice.model_dump() for notice in plan.notices()],
         }
-        encoding = plan.study.encoder.model_dump_json().encode()
-        return job, {"job_id": job_id, "encoding": encoding, "parent": saved.save(parent.state) if parent else None}
+        learnt = plan.encoding.model_dump_json().encode()
+        return job, {"job_id": job_id, "encoding": learnt, "parent": storage.save(parent) if parent else None}

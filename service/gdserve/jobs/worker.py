@@ -53,7 +53,7 @@ class Kernels:
     def wait_for(self, request: dict[str, Any]) -> None:
         options = Options(**{name: value for name, value in request.items() if name in Options.model_fields})
         plain = options.implied_method in ("auto", "exact") and not options.l1 and not options.search
-        (self.default if plain else self.all).wait()
+        (self.default if plain and options.family in warmup.DEFAULT_FAMILIES else self.all).wait()
 
 
 class Worker:

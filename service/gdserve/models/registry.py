@@ -9,12 +9,13 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from gdcore import state as saved
-from gdcore.model import Model as Weights
-from gdcore.state import State
+from gdcore import storage
+from gdcore.errors import listed
+from gdcore.model import LinearModel
+from gdcore.solvers.state import State
 from gdserve.cache import BoundedCache
 from gdserve.datasets.encoding import Encoding
-from gdserve.errors import Conflict, listed
+from gdserve.errors import Conflict
 from gdserve.schemas.models import Model, ModelPage
 from gdserve.store import records
 from gdserve.store.database import Database
@@ -29,7 +30,7 @@ class Scorer:
 
     id: str
     encoding: Encoding
-    weights: Weights
+    model: LinearModel
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Models:
         blobs = {"document": model.model_dump_json().encode(), "encoding": stored.encoding.model_dump_json().encode()}
         connection.execute(
             models.insert(),
-            {"id": model.id, "dataset_id": model.dataset_id, "state": saved.save(stored.state), **blobs},
+            {"id": model.id, "dataset_id": model.dataset_id, "state": storage.save(stored.state), **blobs},
         )
 
     def get(self, model: str) -> Model:
@@ -72,7 +73,7 @@ class Models:
         with self._database.read() as connection:
             row = records.find(connection, query, models, resolve(connection, model))
         encoding = Encoding.model_validate_json(row.encoding)
-        return Stored(Model.model_validate_json(row.document), encoding, saved.load(State, row.state))
+        return Stored(Model.model_validate_json(row.document), encoding, storage.load(State, row.state))
 
     def ready_scorer(self, model: str) -> Scorer | None:
         """Without waiting for anything."""
@@ -85,8 +86,8 @@ class Models:
         with self._database.read() as connection:
             row = records.find(connection, sa.select(models.c.encoding, models.c.state), models, model_id)
         encoding = Encoding.model_validate_json(row.encoding)
-        scorer = Scorer(model_id, encoding, Weights.of(encoding.layout, saved.load(State, row.state)))
-        self._scorers.put(model_id, scorer, 2**15 + 20 * len(row.encoding) + scorer.weights.table.nbytes)
+        scorer = Scorer(model_id, encoding, LinearModel.of(encoding.encoder, storage.load(State, row.state)))
+        self._scorers.put(model_id, scorer, 2**15 + 20 * len(row.encoding) + scorer.model.table.nbytes)
         return scorer
 
     def _checked_id(self, model: str) -> str:

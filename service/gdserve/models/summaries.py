@@ -5,14 +5,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from gdcore.model import Model as Weights
-from gdcore.parallel import computing
-from gdcore.study import Progress, Study
-from gdcore.summary import summarize
+from gdcore.inference.summary import summarize
+from gdcore.matrix.threads import computing
+from gdcore.model import LinearModel, by_slot
+from gdcore.selection.selection import Checkpoint, ModelSelection
 from gdserve.datasets.catalog import Datasets
-from gdserve.datasets.source import TableSource
+from gdserve.datasets.source import known_source
 from gdserve.errors import NotFound
-from gdserve.models.documents import by_slot
 from gdserve.models.registry import Models, Stored, resolve
 from gdserve.schemas.models import Estimate, Summary
 from gdserve.store import records
@@ -47,15 +46,15 @@ class Summaries:
 
     def _compute(self, stored: Stored) -> Summary:
         model, encoding, state = stored.model, stored.encoding, stored.state
-        source = TableSource(self._datasets.load(model.dataset_id), model.hyperparameters, encoding=encoding)
-        table = Weights.of(encoding.layout, state).table
+        source = known_source(self._datasets.load(model.dataset_id).table, model.hyperparameters, encoding)
+        encoder, table = encoding.encoder, LinearModel.of(encoding.encoder, state).table
         with computing():
-            study = Study(source, state.requested.but(patience=None), progress=Progress([], training=state))
-            found = summarize(study.training.objective, state, table)
+            selection = ModelSelection(source, state.requested.but(patience=None), None, Checkpoint(training=state))
+            found = summarize(selection.training.solver.objective, state, table)
         figures = (table, found.standard_errors, found.p_values, found.margins)
-        estimates = [_estimate(*slot) for slot in zip(*map(by_slot, figures), strict=True)]
-        weights = {name: estimates[slot] for name, slot in encoding.weight_slots.items()}
-        bias = estimates[encoding.layout.bias]
+        slots = [*encoder.weight_slots.tolist(), encoder.layout.bias]
+        *estimates, bias = map(_estimate, *(by_slot(figure[:, slots]) for figure in figures))
+        weights = dict(zip(encoder.weight_names, estimates, strict=True))
         return Summary(model_id=model.id, weights=weights, bias=bias, reason=found.reason, **found.statistics)
 
 

@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gdcore.design import Indices
 from gdcore.kernels.types import Block, Floats
-from gdcore.model import Model as Weights
-from gdcore.start import loss_of
+from gdcore.matrix.layout import Indices
+from gdcore.model import LinearModel
+from gdcore.tables.table import Column, Table, find_name
 from gdserve.datasets.catalog import Datasets, Loaded
 from gdserve.datasets.encoding import Encoding
-from gdserve.datasets.source import TableSource
-from gdserve.datasets.table import Table, find_name
+from gdserve.datasets.source import known_source
 from gdserve.errors import NotFound
 from gdserve.jobs.history import History
 from gdserve.models.registry import Models
@@ -27,9 +26,10 @@ EARLIER_EPOCHS = 10
 class PlotData:
     encoding: Encoding
     rows: Block  # in random order, so that any first part is a fair sample
+    columns: list[Column]  # the cells of those rows
     dataset_rows: int
-    earlier: list[Weights]
-    latest: Weights | None
+    earlier: list[LinearModel]
+    latest: LinearModel | None
     caption: str
 
 
@@ -41,9 +41,8 @@ def of(job: Job, history: History, datasets: Datasets, models: Models, epoch: in
     latest = earlier.pop() if earlier else None
     caption = f"After epoch {max(tables):,}" if tables else f"No epoch to show. Status: {job.status}"
     if job.model and epoch is None:  # early stopping keeps other weights than the last
-        latest, caption = models.scorer(job.model.id).weights, "The final model"
-    rows = _sample(job, data, encoding)
-    return PlotData(encoding, rows, data.table.rows, earlier, latest, caption)
+        latest, caption = models.scorer(job.model.id).model, "The final model"
+    return PlotData(encoding, *_sample(job, data.table, encoding), data.table.rows, earlier, latest, caption)
 
 
 def _dataset(job: Job, datasets: Datasets) -> Loaded:
@@ -61,19 +60,19 @@ def _spread(tables: list[Floats]) -> list[Floats]:
     return [tables[place - 1] for place in np.unique(np.geomspace(1, len(tables), EARLIER_EPOCHS).round().astype(int))]
 
 
-def _weights(job: Job, encoding: Encoding, table: Floats) -> Weights:
-    options, layout = job.hyperparameters, encoding.layout
-    return Weights(options.family, loss_of(options), layout, table.copy(), np.zeros(layout.bias))
+def _weights(job: Job, encoding: Encoding, table: Floats) -> LinearModel:
+    return LinearModel(encoding.encoder, job.hyperparameters.loss, table.copy(), np.zeros(table.shape[1]))
 
 
-def _sample(job: Job, data: Loaded, encoding: Encoding) -> Block:
-    table, random = data.table, np.random.default_rng(0)
+def _sample(job: Job, table: Table, encoding: Encoding) -> tuple[Block, list[Column]]:
+    random = np.random.default_rng(0)
     most = min(MOST_ROWS, max(500, MOST_CELLS // (len(table.columns) + len(encoding.classes or ()))))
     if table.rows > most:
         usable = np.flatnonzero(~table.columns[find_name(encoding.target, table.names)].missing)
-        data = replace(data, table=_only(table, np.sort(random.choice(usable, min(most, len(usable)), replace=False))))
-    source = TableSource(data, job.hyperparameters, encoding=encoding)
-    return source.encode(encoding, random.permutation(len(source.target.numbers))).whole
+        table = _only(table, np.sort(random.choice(usable, min(most, len(usable)), replace=False)))
+    source = known_source(table, job.hyperparameters, encoding)
+    order = random.permutation(len(source.target.numbers))
+    return source.encode(encoding.encoder, order).whole, source.columns(encoding.encoder, order)
 
 
 def _only(table: Table, rows: Indices) -> Table:

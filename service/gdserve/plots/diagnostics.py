@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gdcore import metrics
 from gdcore.kernels.types import Floats
-from gdcore.model import Model as Weights
+from gdcore.model import LinearModel
+from gdcore.objective import metrics
 from gdserve.plots.canvas import COLOURS, GREY, shown
 from gdserve.plots.data import PlotData
 from gdserve.plots.dimensions import label_ticks
@@ -23,7 +23,7 @@ def bounded(values: Any) -> Any:
     return np.clip(np.nan_to_num(values), -1e150, 1e150)
 
 
-def paint(axes: Axes, data: PlotData, weights: Weights) -> int:
+def paint(axes: Axes, data: PlotData, weights: LinearModel) -> int:
     """Gives the number of rows shown."""
     scores, targets = bounded(weights.scores(data.rows)), data.rows.targets
     predictions: Any = weights.predictions(scores)

@@ -8,12 +8,11 @@ import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from gdcore.design import new_block
 from gdcore.kernels.types import Block, Floats
-from gdserve.datasets.encoding import CategoryFeature, Feature
+from gdcore.tables.text import date_text
+from gdcore.terms import Input
 from gdserve.plots.canvas import shown
 from gdserve.plots.data import PlotData
-from gdserve.reading.dates import date_text
 
 MOST_LEVELS = 12
 GRID = 160
@@ -22,12 +21,12 @@ _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 to 9999
 
 @dataclass(frozen=True)
 class Dimension:
-    feature: Feature
+    feature: Input
     positions: Floats  # of the plot's rows
 
     @property
     def level_names(self) -> list[str]:
-        return _level_names(self.feature) if self.feature.type == "category" else []
+        return self.feature.tick_labels
 
     @property
     def grid(self) -> Floats:
@@ -42,7 +41,7 @@ class Dimension:
         axis.set_label_text(shown(self.feature.name))
         if names := self.level_names:
             label_ticks(axis, names)
-        elif self.feature.type == "date":
+        elif self.feature.read_as == "date":
             axis.set_major_locator(MaxNLocator(4 if np.ptp(self.positions) > 4 else 2, integer=True))
             axis.set_major_formatter(
                 FuncFormatter(lambda days, _: date_text(days) if _FIRST_DAY <= days <= _LAST_DAY else "")
@@ -56,24 +55,20 @@ def label_ticks(axis: Axis, labels: Sequence[object]) -> None:
     axis.set_ticks(range(len(texts)), texts, **slant)
 
 
-def _level_names(feature: CategoryFeature) -> list[str]:
-    return [*feature.levels, *["(rare)"] * bool(feature.pooled), *["(empty)"] * feature.has_missing]
-
-
 def dimensions_of(data: PlotData) -> list[Dimension]:
-    """One for each feature, or none where they do not fit on a page."""
-    features, levels = data.encoding.features, data.encoding.layout.levels
-    if len(features) > 2 or max(levels) > MOST_LEVELS:
+    """One for each column, or none where they do not fit on a page."""
+    features, random = list(data.encoding.encoder.inputs.values()), np.random.default_rng(0)
+    if len(features) > 2 or any(len(feature.tick_labels) > MOST_LEVELS for feature in features):
         return []
-    numbers, codes, random = iter(data.rows.numbers.T), iter(data.rows.codes.T), np.random.default_rng(0)
+    jitters = (random.uniform(-0.3, 0.3, len(data.rows.targets)) if feature.tick_labels else 0 for feature in features)
     return [
-        Dimension(feature, next(codes) + random.uniform(-0.3, 0.3, len(data.rows.codes)) if count else next(numbers))
-        for feature, count in zip(features, levels, strict=True)
+        Dimension(feature, feature.positions(column) + jitter)
+        for feature, column, jitter in zip(features, data.columns, jitters, strict=True)
     ]
 
 
-def grid_rows(dimensions: list[Dimension]) -> Block:
+def grid_rows(data: PlotData, dimensions: list[Dimension]) -> Block:
     """Every point of the dimensions' grids, the first dimension changing fastest."""
-    points = np.stack([along.ravel() for along in np.meshgrid(*(one.grid for one in dimensions))], axis=1)
-    is_category = np.array([one.feature.type == "category" for one in dimensions])
-    return new_block(points[:, ~is_category], points[:, is_category].round())
+    grids = np.meshgrid(*(one.grid for one in dimensions))
+    columns = [one.feature.column_at(grid.ravel()) for one, grid in zip(dimensions, grids, strict=True)]
+    return data.encoding.encoder.encode(columns, grids[0].size)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gdcore.kernels.types import Floats
-from gdcore.model import Model as Weights
+from gdcore.model import LinearModel
 from gdserve.plots import diagnostics
 from gdserve.plots.canvas import COLOURS, GREY, render, say, shown
 from gdserve.plots.data import PlotData
@@ -44,7 +44,7 @@ def _paint(data: PlotData, dimensions: list[Dimension], figure: Figure) -> None:
     axes.set_title(data.caption + sampled)
 
 
-def _epochs(data: PlotData) -> Iterator[tuple[Weights, str, float, float]]:
+def _epochs(data: PlotData) -> Iterator[tuple[LinearModel, str, float, float]]:
     """Each set of weights, with the colour, width and opacity of its line."""
     for weights in data.earlier:
         yield weights, GREY, 0.9, 0.4
@@ -53,7 +53,7 @@ def _epochs(data: PlotData) -> Iterator[tuple[Weights, str, float, float]]:
 
 
 def _line(axes: Axes, data: PlotData, x: Dimension) -> None:
-    targets, classes, grid = data.rows.targets[:POINTS], data.encoding.classes, grid_rows([x])
+    targets, classes, grid = data.rows.targets[:POINTS], data.encoding.classes, grid_rows(data, [x])
     colours: Any = np.array(COLOURS)[targets.astype(int)] if classes else COLOURS[0]
     axes.scatter(x.positions[:POINTS], targets, color=colours, **DOTS)
     if classes:
@@ -64,7 +64,7 @@ def _line(axes: Axes, data: PlotData, x: Dimension) -> None:
         axes.plot(x.grid, _heights(weights, weights.scores(grid)), color=colour, linewidth=width, alpha=alpha)
 
 
-def _heights(weights: Weights, scores: Floats) -> Any:
+def _heights(weights: LinearModel, scores: Floats) -> Any:
     """The prediction; for two classes, the probability of the second where there is one."""
     probabilities = weights.probabilities(scores) if scores.shape[1] == 1 else None
     return diagnostics.bounded(weights.predictions(scores) if probabilities is None else probabilities[:, 1])
@@ -72,7 +72,7 @@ def _heights(weights: Weights, scores: Floats) -> Any:
 
 def _boundary(axes: Axes, data: PlotData, x: Dimension, y: Dimension) -> None:
     _points_by_class(axes, data, x.positions[:POINTS], y.positions[:POINTS])
-    grid = grid_rows([x, y])
+    grid = grid_rows(data, [x, y])
     for weights, colour, width, alpha in _epochs(data):
         for lead in _leads(diagnostics.bounded(weights.scores(grid))):
             if lead.min() < 0 < lead.max():

@@ -1,6 +1,6 @@
-"""Long arrays, worked on without long temporaries, and their way to and from Arrow.
+"""Long arrays, worked on without long temporaries, and their texts in Arrow.
 
-Arrow's own `array` and `to_numpy` import pandas, which takes longer than most tables do to read.
+Arrow's own `array` imports pandas, which takes longer than most tables do to read.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -40,21 +40,6 @@ def compacted(values: NDArray[Any], keep: NDArray[np.bool_]) -> NDArray[Any]:
         values[end : end + len(kept)] = kept
         end += len(kept)
     return values[:end]
-
-
-def to_numpy(array: Any, dtype: DTypeLike, null: float) -> NDArray[Any]:
-    """An Arrow array of that type, with `null` for its nulls."""
-    values: NDArray[Any] = np.frombuffer(array.buffers()[1] or b"", dtype, array.offset + len(array))[array.offset :]
-    return np.where(to_mask(array.is_valid()), values, null) if array.null_count else values
-
-
-def to_mask(booleans: Any) -> NDArray[np.bool_]:
-    bits = np.unpackbits(np.frombuffer(booleans.buffers()[1] or b"", np.uint8), bitorder="little")
-    return bits[booleans.offset : booleans.offset + len(booleans)].view(bool)
-
-
-def floats(array: Any) -> NDArray[np.float64]:
-    return to_numpy(array if array.type == pa.float64() else array.cast(pa.float64(), safe=False), np.float64, np.nan)
 
 
 def to_strings(texts: Sequence[str]) -> Any:

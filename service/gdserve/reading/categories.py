@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gdserve.datasets.table import BOOLEAN_LEVELS, Column
-from gdserve.errors import quoted
-from gdserve.reading.arrays import blocks, mapped, room_for_column, to_numpy, to_strings
-from gdserve.reading.cells import cell_text, level_counts, recoded, relabelled, text_column
-from gdserve.reading.dates import date_text
-from gdserve.reading.markers import is_gap
+from gdcore.errors import quoted
+from gdcore.tables.arrow import to_numpy
+from gdcore.tables.levels import code_table, one_spelling
+from gdcore.tables.table import Column
+from gdcore.tables.text import date_text
+from gdserve.reading.arrays import blocks, mapped, room_for_column, to_strings
+from gdserve.reading.cells import cell_text, level_counts, relabelled, text_column
 from gdserve.reading.request import Request, TextBudget
 
 _MANY_LEVELS = 10_000
@@ -35,13 +36,15 @@ def as_text(column: Column) -> Column:
     return replace(text_column(column.name, [*map(texts.__getitem__, distinct), ""], codes), unnamed=column.unnamed)
 
 
-def as_category(column: Column) -> Column:
+def with_sorted_levels(column: Column) -> Column:
     column = _with_one_spelling(as_text(column))
     if len(column.levels) < 2:
         return Column(column.name, "category", column.values, tuple(map(str, column.levels)), column.unnamed)
     order = _sorted_order(column.levels)
     levels = tuple(str(column.levels[place]) for place in order)
-    return Column(column.name, "category", recoded(column.values, order.argsort()), levels, column.unnamed)
+    return Column(
+        column.name, "category", mapped(code_table(order.argsort()).take, column.values), levels, column.unnamed
+    )
 
 
 def tell_of_similar_levels(column: Column, request: Request) -> None:
@@ -67,19 +70,5 @@ def _sorted_order(levels: Sequence[str]) -> NDArray[np.intp]:
 
 def _with_one_spelling(column: Column) -> Column:
     """Whatever else the column holds, so that a row alone is spelt as it is among others."""
-    short = {text.lower() for text in column.levels if len(text) <= len("false")}
-    spellings = {word: word for word in BOOLEAN_LEVELS if word in short}
-    if len(column.levels) > 1 and (answers := _answers(short, column)):
-        rarest_first = sorted(zip(level_counts(column).tolist(), column.levels, strict=True))
-        spellings |= {text.lower(): text for _, text in rarest_first if text.lower() in answers}
-    if not spellings:
-        return column
-    return relabelled(column, [spellings.get(text.lower(), text) for text in column.levels])
-
-
-def _answers(short_levels: set[str], column: Column) -> set[str]:
-    """The words for yes and no that are in use. Among other letters, Y and y may well differ."""
-    letters = short_levels & {"y", "n"}
-    if letters and all(text.lower() in letters or is_gap(text) for text in column.levels):
-        return letters
-    return short_levels & {"yes", "no"}
+    spelt = one_spelling(column.levels, lambda: level_counts(column).tolist())
+    return relabelled(column, spelt) if spelt else column

@@ -1,7 +1,6 @@
 """The cells of one column, from Python or from Arrow, as numbers or as text that is yet to be typed."""
 
 import math
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -12,15 +11,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gdserve.datasets.table import BOOLEAN_LEVELS, LARGEST_EXACT, NO_LEVEL, Column, level_text
-from gdserve.errors import Invalid, quoted
-from gdserve.reading.arrays import blocks, mapped, to_numpy, to_strings, to_texts
+from gdcore.errors import quoted
+from gdcore.tables.arrow import to_numpy
+from gdcore.tables.levels import BOOLEAN_LEVELS, code_table
+from gdcore.tables.table import NO_LEVEL, Column
+from gdcore.tables.text import LARGEST_EXACT, level_text, trimmed
+from gdserve.errors import Invalid
+from gdserve.reading.arrays import blocks, mapped, to_strings, to_texts
 from gdserve.reading.numbers import NumberText
 
 MOST_WORDS = 10_000  # of a Blemished column
 
 _NUMBER_TYPES = frozenset({int, float, NoneType})
-_INVISIBLE = " \0\ufeff\u200b\u200e\u200f"
 _FEW = 16  # cells, up to which a loop is quicker than a call to NumPy
 
 
@@ -42,10 +44,6 @@ def text_at(column: Column, place: int) -> str:
     return words_of(column).get(place, "") if np.isnan(value) else str(value)
 
 
-def trimmed(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip().strip(_INVISIBLE)
-
-
 def cell_text(cell: object) -> str:
     if isinstance(cell, str):
         return trimmed(cell)
@@ -62,15 +60,8 @@ def text_column(name: str, texts: Sequence[str], codes: NDArray[np.int32] | None
     """The cells `texts[codes]`, written over `codes`, or `texts` itself. Equal texts merge, and blanks are missing."""
     places = {"": NO_LEVEL}
     merged = [places.setdefault(text, len(places) - 1) for text in texts]
-    values = np.array(merged, np.int32) if codes is None else recoded(codes, merged)
+    values = np.array(merged, np.int32) if codes is None else mapped(code_table(merged).take, codes)
     return Column(name, "category", values, tuple(places)[1:])
-
-
-def recoded(codes: NDArray[np.int32], new_codes: Sequence[int] | NDArray[Any]) -> NDArray[np.int32]:
-    table = np.full(len(new_codes) + 1, NO_LEVEL, np.int32)  # the last entry lets NO_LEVEL stand for itself
-    for block in blocks(len(new_codes)):
-        table[:-1][block] = new_codes[block]
-    return mapped(table.take, codes)
 
 
 def relabelled(column: Column, texts: Sequence[str]) -> Column:

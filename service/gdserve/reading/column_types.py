@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gdserve.datasets.table import Column
-from gdserve.errors import Invalid, quoted
+from gdcore.errors import quoted
+from gdcore.tables.table import Column, ColumnType
+from gdcore.tables.text import date_text, trimmed
+from gdserve.errors import Invalid
 from gdserve.memory import large_array
 from gdserve.reading.arrays import mapped
-from gdserve.reading.categories import as_category, as_text, tell_of_similar_levels
-from gdserve.reading.cells import any_beyond, relabelled, trimmed, words_of
-from gdserve.reading.dates import date_text
+from gdserve.reading.categories import as_text, tell_of_similar_levels, with_sorted_levels
+from gdserve.reading.cells import any_beyond, relabelled, words_of
 from gdserve.reading.numbers import NumberText, parse_number, unit_of
 from gdserve.reading.request import Request
 from gdserve.reading.spelling import NUMBER, SPELLINGS, Parsed, agreed_way, presumed_way
 from gdserve.reading.type_inference import guess, words_among
-from gdserve.schemas.reading import ColumnType
 
 
 class ColumnTyper:
@@ -50,7 +50,7 @@ class ColumnTyper:
         return (column, parsed) if parsed else (self._category(column), None)
 
     def _category(self, column: Column) -> Column:
-        column = as_category(column)
+        column = with_sorted_levels(column)
         if not self.request.expected:  # a model tells of the levels that it has not seen
             tell_of_similar_levels(column, self.request)
         return column

@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gdcore.tables.text import EPOCH
 from gdserve.reading.numbers import NEITHER
-
-MICROSECONDS_A_DAY = 86_400_000_000
 
 ISO_MOMENT = re.compile(r"(?:19|2[01])\d\d-\d\d-\d\d[T ]\d\d:\d\d(?::[0-5]\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:\d\d)?")
 
-_EPOCH = datetime(1970, 1, 1)
 _DAY = timedelta(days=1)
 # Not the calendar module's names, which follow the locale.
 _MONTH_NAMES = "january february march april may june july august september october november december"
@@ -70,20 +68,12 @@ def iso_days(strings: Any) -> NDArray[np.float64]:
     return days
 
 
-def date_text(days: float) -> str:
-    try:
-        moment = _EPOCH + timedelta(milliseconds=round(days * 86_400_000))
-    except OverflowError:
-        return repr(days)
-    return moment.isoformat(" ").removesuffix(" 00:00:00")
-
-
 def _from_iso(text: str) -> float:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
         return math.nan
-    return (moment - (_EPOCH.replace(tzinfo=UTC) if moment.tzinfo else _EPOCH)) / _DAY
+    return (moment - (EPOCH.replace(tzinfo=UTC) if moment.tzinfo else EPOCH)) / _DAY
 
 
 def _from_parts(parts: dict[str, str], day: str, month: str) -> float:
@@ -92,7 +82,7 @@ def _from_parts(parts: dict[str, str], day: str, month: str) -> float:
         year += 1900 if year >= 69 else 2000  # as POSIX does
     try:
         date = datetime(year, _MONTHS.get(month.lower()) or int(month), int(day))
-        return (date - _EPOCH + _time_of_day(parts)) / _DAY
+        return (date - EPOCH + _time_of_day(parts)) / _DAY
     except ValueError:
         return math.nan
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from gdserve.datasets.table import Column
+from gdcore.tables.table import Column
 from gdserve.errors import Invalid
 from gdserve.reading.cells import text_at
 from gdserve.reading.dialect import LONGEST_LINE, ONE_COLUMN, Head

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from operator import length_hint
 
-from gdserve.reading.cells import trimmed
+from gdcore.tables.text import trimmed
 from gdserve.reading.header import HEAD_ROWS, Row, kind_of
 from gdserve.reading.request import Request
 from gdserve.reading.source import Content

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_high
 
-from gdserve.datasets.table import fold_name
-from gdserve.errors import Invalid, quoted
-from gdserve.reading.markers import is_gap
+from gdcore.errors import quoted
+from gdcore.tables.markers import is_gap
+from gdcore.tables.table import fold_name
+from gdserve.errors import Invalid
 from gdserve.reading.names import made_up_name, orders
 from gdserve.reading.request import Expected, Request
 from gdserve.reading.spelling import SPELLINGS

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gdserve.datasets.table import NO_LEVEL, Column
+from gdcore.tables.levels import code_table
+from gdcore.tables.table import NO_LEVEL, Column
 from gdserve.memory import large_array
 from gdserve.reading.arrays import mapped
 from gdserve.reading.cells import MOST_WORDS, Blemished, words_of
@@ -86,7 +87,7 @@ class _Growing:
         places = self.places[column.name]
         self.budget.spend(column.name, [text for text in column.levels if text not in places])
         codes = [places.setdefault(text, len(places) - 1) for text in column.levels]
-        return np.array([*codes, NO_LEVEL], np.int32).take(column.values)
+        return np.asarray(code_table(codes).take(column.values))
 
     def columns(self) -> dict[str, Column | None]:
         return {name: self._column(name) if name in self.values else None for name in self.templates}

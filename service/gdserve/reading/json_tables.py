@@ -7,9 +7,11 @@ from operator import itemgetter
 from types import NoneType
 from typing import Any
 
-from gdserve.datasets.table import Column, fold_name
-from gdserve.errors import Invalid, listed, quoted
-from gdserve.reading.cells import as_strings, cell_text, from_python, trimmed, words_of
+from gdcore.errors import listed, quoted
+from gdcore.tables.table import Column, fold_name
+from gdcore.tables.text import trimmed
+from gdserve.errors import Invalid
+from gdserve.reading.cells import as_strings, cell_text, from_python, words_of
 from gdserve.reading.header import HEAD_ROWS, no_rows
 from gdserve.reading.names import Naming, check_width, name_columns, with_types
 from gdserve.reading.plain import PlainValues

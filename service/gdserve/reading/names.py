@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from gdcore.errors import TrainingError, listed, quoted, suggestion
+from gdcore.tables.table import Column, ColumnType, find_name, fold_name
+from gdcore.tables.text import trimmed
 from gdserve import limits
-from gdserve.datasets.table import Column, find_name, fold_name
-from gdserve.errors import Invalid, TooLarge, listed, quoted, suggestion
-from gdserve.reading.cells import trimmed
+from gdserve.errors import Invalid, TooLarge
 from gdserve.reading.request import Expected, RawTable, Request
-from gdserve.schemas.reading import ColumnType
 
 
 @dataclass(slots=True)
@@ -112,7 +112,10 @@ class _Finder:
 
     def find(self, wanted: str) -> int:
         near = [self.exact[wanted]] if wanted in self.exact else self.folded.get(fold_name(wanted), [])
-        return near[0] if len(near) == 1 else find_name(wanted, self.names)
+        try:
+            return near[0] if len(near) == 1 else find_name(wanted, self.names)
+        except TrainingError as error:
+            raise Invalid.of(error) from None
 
 
 def _distinct_names(cells: list[str], request: Request) -> list[str]:

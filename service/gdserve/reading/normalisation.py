@@ -5,10 +5,12 @@ from collections import defaultdict
 
 import numpy as np
 
-from gdserve.datasets.table import NO_LEVEL, Column, level_text
-from gdserve.errors import Invalid, listed, quoted
+from gdcore.errors import listed, quoted
+from gdcore.tables.markers import is_gap
+from gdcore.tables.table import NO_LEVEL, Column
+from gdcore.tables.text import level_text
+from gdserve.errors import Invalid
 from gdserve.reading.cells import text_column
-from gdserve.reading.markers import is_gap
 from gdserve.reading.numbers import parse_number
 
 

@@ -3,9 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
 
-from gdserve.datasets.table import LARGEST_EXACT
+from gdcore.tables.text import LONGEST_NUMBER
 
 NEITHER = (math.nan, math.nan)
 
@@ -21,7 +20,6 @@ _DRESSED = re.compile(
 _PLAIN = re.compile(r"[-+]?(?![1-9]\d{0,2}\.\d{3}$)\d+(\.\d*)?(?:[eE][-+]?\d+)?", re.ASCII)
 _INFINITY = re.compile(r"[-+]?(?:inf|infinity|∞)", re.IGNORECASE)
 _TYPOGRAPHY = str.maketrans("−–’", "--'")
-_LONGEST = 400
 
 
 def _digits_pattern(mark: str, group: str) -> re.Pattern[str]:
@@ -50,7 +48,7 @@ def parse_number(text: str) -> tuple[float, float]:
         return value, math.nan if plain[1] else value
     if _INFINITY.fullmatch(text):
         return math.inf, math.inf
-    return _parse_dressed(text) if len(text) <= _LONGEST else NEITHER
+    return _parse_dressed(text) if len(text) <= LONGEST_NUMBER else NEITHER
 
 
 def _parse_dressed(text: str) -> tuple[float, float]:
@@ -73,14 +71,3 @@ def _parse_dressed(text: str) -> tuple[float, float]:
 def unit_of(text: str) -> str:
     """The percent or currency sign of a number, if it has one."""
     return unit[0] if (unit := _UNIT.search(text.replace("％", "%"))) else ""
-
-
-def are_codes(texts: Sequence[str]) -> bool:
-    """Whether these would lose something as numbers: the zero of a postcode, the end of a long id."""
-    if not texts or not all(text.removeprefix("-").isdecimal() and len(text) <= _LONGEST for text in texts):
-        return False
-    if min(map(len, texts)) >= 3 and any(text[0] == "0" for text in texts):
-        return True
-    long = {number for text in texts if len(text) >= 16 and abs(number := int(text)) >= LARGEST_EXACT}
-    rounded = {float(str(number)) for number in long}
-    return len(rounded) < len(long) or (len(long) == len(texts) and rounded != long)

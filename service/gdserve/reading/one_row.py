@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json
 
-from gdserve.datasets.table import BOOLEAN_LEVELS, LARGEST_EXACT, Column, Table
-from gdserve.reading.cells import trimmed
+from gdcore.tables.levels import BOOLEAN_LEVELS
+from gdcore.tables.table import Column, Table
+from gdcore.tables.text import LARGEST_EXACT, trimmed
 from gdserve.reading.request import Expected
 
 _LONGEST = 2**16

@@ -6,10 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from gdserve.datasets.table import LARGEST_EXACT, Column
-from gdserve.reading.arrays import floats
-from gdserve.reading.cells import any_beyond, from_strings, nested_value
-from gdserve.reading.dates import MICROSECONDS_A_DAY
+from gdcore.tables.arrow import numbers_or_dates
+from gdcore.tables.table import Column
+from gdserve.reading.cells import from_strings, nested_value
 from gdserve.reading.header import no_rows
 from gdserve.reading.joining import Piece, joined
 from gdserve.reading.names import name_columns
@@ -79,17 +78,7 @@ def _check_size(metadata: Any, request: Request) -> None:
 
 
 def _column(name: str, array: Any) -> Column:
-    kind = array.type
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        moments = array.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
-        return Column(name, "date", floats(moments.cast(pa.int64())) / MICROSECONDS_A_DAY)
-    if pa.types.is_duration(kind):
-        return Column(name, "number", floats(array.cast(pa.duration("us"), safe=False).cast(pa.int64())) / 1e6)
-    if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and not any_beyond(floats(array), LARGEST_EXACT)):
-        return Column(name, "number", floats(array))
-    if pa.types.is_decimal(kind) and kind.scale > 0:  # only the way through text rounds correctly
-        return Column(name, "number", floats(array.cast(pa.string())))
-    return _text(name, array)
+    return numbers_or_dates(name, array) or _text(name, array)
 
 
 def _text(name: str, array: Any) -> Column:

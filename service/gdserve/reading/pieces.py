@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from gdserve.datasets.table import Column
-from gdserve.reading.arrays import floats
+from gdcore.tables.arrow import floats
+from gdcore.tables.table import Column
 from gdserve.reading.cells import from_strings
 from gdserve.reading.cutting import cut
 from gdserve.reading.joining import Piece

@@ -12,15 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gdserve.datasets.table import LARGEST_EXACT, Column
-from gdserve.reading.arrays import floats, to_mask
-from gdserve.reading.cells import MOST_WORDS, Blemished, any_beyond, from_strings, trimmed
+from gdcore.tables.arrow import floats, to_mask
+from gdcore.tables.markers import is_gap
+from gdcore.tables.table import Column, ColumnType
+from gdcore.tables.text import LARGEST_EXACT, are_codes, trimmed
+from gdserve.reading.cells import MOST_WORDS, Blemished, any_beyond, from_strings
 from gdserve.reading.dates import ISO_MOMENT, iso_days
-from gdserve.reading.markers import is_gap
-from gdserve.reading.numbers import NEITHER, are_codes, parse_number, unit_of
+from gdserve.reading.numbers import NEITHER, parse_number, unit_of
 from gdserve.reading.request import Request
 from gdserve.reading.spelling import DATE, NUMBER, Parsed, Spelling, agreed_way
-from gdserve.schemas.reading import ColumnType
 
 Samples = Mapping[str, Sequence[str]]  # the first cells of columns, by name
 

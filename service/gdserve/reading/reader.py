@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gdcore.errors import Notice
+from gdcore.tables.table import Column, Table
 from gdserve import limits
-from gdserve.datasets.table import Column, Table
 from gdserve.reading.column_types import ColumnTyper
 from gdserve.reading.formats import read_content
 from gdserve.reading.header import no_rows
@@ -19,7 +20,6 @@ from gdserve.reading.one_row import one_row, parsed_row
 from gdserve.reading.request import Expected, RawTable, Request
 from gdserve.reading.source import unpacked
 from gdserve.reading.totals import data_rows, only_rows
-from gdserve.schemas.notices import Notice
 from gdserve.schemas.reading import Reading, ReadOptions
 
 _NO_OPTIONS = ReadOptions()

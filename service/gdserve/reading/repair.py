@@ -9,7 +9,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from gdserve.errors import Invalid, quoted
+from gdcore.errors import quoted
+from gdserve.errors import Invalid
 from gdserve.reading.dialect import LONGEST_LINE, ONE_COLUMN, split
 from gdserve.reading.header import extent, is_note, tell_of_notes
 from gdserve.reading.request import Request

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from gdcore.errors import Notice, quoted
+from gdcore.tables.table import Column, ColumnType
 from gdserve import limits
-from gdserve.datasets.table import Column
-from gdserve.errors import TooLarge, quoted
-from gdserve.schemas.notices import Notice
-from gdserve.schemas.reading import ColumnType, Reading, ReadOptions
+from gdserve.errors import TooLarge
+from gdserve.schemas.reading import Reading, ReadOptions
 
 MOST_ROWS = 100_000_000
 TEXT_BYTES = 2**29  # of the distinct texts of a table, which are the part of it that stays in memory

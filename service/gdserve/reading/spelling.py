@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gdserve.datasets.table import Column
+from gdcore.tables.table import Column, ColumnType
 from gdserve.reading.arrays import mapped
 from gdserve.reading.dates import parse_date
 from gdserve.reading.numbers import parse_number, unit_of
 from gdserve.reading.request import Request
-from gdserve.schemas.reading import ColumnType
 
 
 @dataclass(frozen=True)

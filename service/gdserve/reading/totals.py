@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gdserve.datasets.table import Column
-from gdserve.errors import listed
+from gdcore.errors import listed
+from gdcore.tables.table import Column
 from gdserve.reading.arrays import blocks, compacted
 from gdserve.reading.cells import Blemished, text_at, without_unused_levels, words_of
 from gdserve.reading.header import is_note, tell_of_notes

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gdserve.datasets.table import Column
-from gdserve.errors import quoted
+from gdcore.errors import quoted
+from gdcore.tables.markers import is_gap
+from gdcore.tables.table import Column
+from gdcore.tables.text import are_codes
 from gdserve.reading.cells import level_counts
-from gdserve.reading.markers import is_gap
-from gdserve.reading.numbers import NEITHER, are_codes
+from gdserve.reading.numbers import NEITHER
 from gdserve.reading.request import Request
 from gdserve.reading.spelling import NUMBER, SPELLINGS, Parsed, Spelling
 

@@ -8,8 +8,9 @@ from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from gdserve.datasets.table import fold_name
-from gdserve.errors import Invalid, listed, quoted
+from gdcore.errors import listed, quoted
+from gdcore.tables.table import fold_name
+from gdserve.errors import Invalid
 from gdserve.reading.cells import cell_text, from_python
 from gdserve.reading.header import HEAD_ROWS, find_start, no_rows
 from gdserve.reading.names import check_width, name_columns

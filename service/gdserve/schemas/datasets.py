@@ -1,9 +1,10 @@
 from pydantic import BaseModel, Field
 
+from gdcore.errors import Notice
+from gdcore.tables.table import ColumnType
 from gdserve import limits
 from gdserve.schemas.common import CreatedAt, Page, Reply
-from gdserve.schemas.notices import Notice
-from gdserve.schemas.reading import ColumnType, Reading
+from gdserve.schemas.reading import Reading
 
 
 class ColumnProfile(Reply):

@@ -3,11 +3,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, JsonValue
 
+from gdcore.errors import Notice
 from gdcore.options import Label
-from gdcore.state import StopReason
+from gdcore.solvers.state import StopReason
 from gdserve.schemas.common import CreatedAt, Page, Reply
 from gdserve.schemas.models import Classes, Model, Weight
-from gdserve.schemas.notices import Notice
 from gdserve.schemas.options import Hyperparameters
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]

@@ -2,10 +2,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from gdcore.families import FamilyName
-from gdcore.options import Label
+from gdcore.errors import Notice
+from gdcore.options import FamilyName, Label
 from gdserve.schemas.common import CreatedAt, Page, Reply
-from gdserve.schemas.notices import Notice
 from gdserve.schemas.options import Hyperparameters
 
 # With more than two classes, a list in the order of `classes`.

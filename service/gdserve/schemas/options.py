@@ -1,12 +1,10 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field, JsonValue
 from pydantic_core import to_json
 
-from gdcore.options import Options
+from gdcore.options import TableOptions
 from gdserve import limits
-
-MissingPolicy = Literal["impute", "drop", "error"]
 
 
 def _not_an_id(name: str) -> str:
@@ -24,21 +22,9 @@ def _small(metadata: dict[str, JsonValue]) -> dict[str, JsonValue]:
 ModelName = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=100), AfterValidator(_not_an_id)]
 
 
-class Hyperparameters(Options, frozen=True):
+class Hyperparameters(TableOptions, frozen=True):
     """All that decides a model. An option that is null counts as not given."""
 
-    target: str | None = Field(
-        None, description="The column to predict. By default `y` of `X`/`y`, or the last column of a nameless table."
-    )
-    features: list[str] | None = Field(
-        None, min_length=1, description="The columns to use, with all their levels. By default every useful column."
-    )
-    exclude: list[str] | None = Field(None, description="Columns not to use.")
-    categorical: list[str] | None = Field(None, description="Number columns to treat as categories.")
-    missing: MissingPolicy = Field(
-        "impute", description="Empty cells: fill in the mean or a level of their own, `drop` the row, or `error`."
-    )
-    weight_column: str | None = Field(None, description="A column that holds each row's weight.")
     validation_dataset_id: str | None = Field(None, description="A dataset to report on each epoch.")
     warm_start: str | None = Field(
         None, description="The id or name of a model to go on from, with its encoding, options and optimizer state."

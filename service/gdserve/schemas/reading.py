@@ -4,7 +4,8 @@ from typing import Literal
 from pydantic import BaseModel, Field, field_validator
 from pydantic_core import from_json
 
-ColumnType = Literal["number", "category", "date"]
+from gdcore.tables.table import ColumnType
+
 DecimalMark = Literal[".", ","]
 Format = Literal["csv", "json", "jsonl", "parquet", "xlsx"]
 

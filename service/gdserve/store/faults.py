@@ -5,7 +5,7 @@ import errno
 import sqlalchemy as sa
 from obstore.exceptions import BaseError as ObjectStoreError
 
-from gdcore.errors import Diverged, TrainingError
+from gdcore.errors import TrainingError
 from gdserve.errors import Invalid, Problem, StorageFull, Unavailable
 
 _FULL = ("No space left on device", "disk is full", "Disk quota exceeded", "File too large")
@@ -15,10 +15,8 @@ def as_problem(error: BaseException) -> Problem | None:
     """None for a fault of this program."""
     if isinstance(error, Problem):
         return error
-    if isinstance(error, Diverged):
-        return Invalid(error.code, str(error), learning_rate=error.learning_rate)
     if isinstance(error, TrainingError):
-        return Invalid(error.code, str(error), **({"column": error.column} if error.column else {}))
+        return Invalid.of(error)
     if isinstance(error, MemoryError):
         return Problem("out_of_memory", "The server ran out of memory. Lower its MEMORY_BYTES or WORKERS.")
     if not isinstance(error, OSError | ObjectStoreError | sa.exc.DBAPIError | sa.exc.TimeoutError):

@@ -8,7 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from gdserve.errors import Invalid, NotFound, quoted
+from gdcore.errors import quoted
+from gdserve.errors import Invalid, NotFound
 
 _ID = re.compile(r"[a-z]+_[0-9a-f]{24}")
 

@@ -8,22 +8,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax, softmax
 
-from gdcore.design import Design, Layout, new_block
-from gdcore.families import FAMILIES
-from gdcore.kernels.types import Loss
-from gdcore.objective import row_curvatures, sum_loss
+from gdcore.matrix.blocks import new_block
+from gdcore.matrix.layout import Layout
+from gdcore.matrix.scaling import unscaled
+from gdcore.objective.families import FAMILIES
+from gdcore.objective.family import Loss
+from gdcore.objective.objective import block_sums, row_curvatures
 from tests.textbook import LOSSES
 
-LAYOUT = Layout([], [])
+SCALING = unscaled(Layout([]))
 CONSTANTS = {"huber": 1.5, "quantile": 0.3}
 TARGETS = {"poisson": [0, 1, 7], "gamma": [0.01, 1, 40]} | dict.fromkeys(["logistic", "sigmoid", "hinge"], (0, 1))
 
 
 def terms(family, z, y, smoothing=0.0):
     """The value, slope and curvature of one row whose score is its bias."""
-    block, weights = new_block(np.empty((1, 0)), np.empty((1, 0)), [y]), np.array(z, float).reshape(-1, 1)
-    arguments = LAYOUT.unscaled(), Loss(FAMILIES[family].code, CONSTANTS.get(family, 0.0), smoothing), weights
-    sums = sum_loss(Design(LAYOUT, block), *arguments, with_gradient=True)
+    block, weights = new_block(np.empty((1, 0)), targets=[y]), np.array(z, float).reshape(-1, 1)
+    arguments = SCALING, weights, Loss(FAMILIES[family], CONSTANTS.get(family, 0.0), smoothing)
+    sums = block_sums(block, *arguments, with_gradient=True)
     return sums[1], sums[3:].squeeze(), row_curvatures(block, *arguments).squeeze()
 
 
@@ -62,7 +64,7 @@ def test_losses_keep_their_digits_at_extreme_scores(family, z):
         assert terms(family, z, y)[0] == pytest.approx(precise(family, z, y), rel=1e-12, abs=1e-305)
 
 
-@pytest.mark.parametrize("family", [name for name, family in FAMILIES.items() if family.link != "log"])
+@pytest.mark.parametrize("family", [name for name, family in FAMILIES.items() if family.link.name != "log"])
 @pytest.mark.parametrize("z", [-1e100, -1e4, 1e4, 1e100])
 def test_far_scores_give_finite_terms(family, z):
     expected = {"logistic": max(-z, 0), "sigmoid": 0.5 * (z < 0)}

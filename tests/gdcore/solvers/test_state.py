@@ -10,12 +10,12 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import gdcore
-from gdcore import state
-from gdcore.arrays import ArraySource, as_values
-from gdcore.methods import textbook
-from gdcore.parallel import computing
-from gdcore.study import Progress, Study
-from gdcore.targets import learn_target
+from gdcore import storage
+from gdcore.inputs import ArrayInput
+from gdcore.matrix.threads import computing
+from gdcore.selection.selection import Checkpoint, ModelSelection
+from gdcore.solvers import textbook
+from gdcore.terms.source import Source
 from tests.tables import ROOT, problem
 
 RUNS = [
@@ -32,15 +32,16 @@ RUNS = [
 
 
 def run(X, y, options, reloading):
-    source = ArraySource(X, learn_target(as_values(y), options), None, [X.shape[1] - 1], None, None)
-    study, history = Study(source, options), []
+    source = Source(ArrayInput.learn(X, y, None, [X.shape[1] - 1])[1], options)
+    selection, history = ModelSelection(source, options), []
     with computing():
-        while not study.done:
-            if epoch := study.step():
+        while not selection.done:
+            if epoch := selection.step():
                 history.append(epoch.metrics)
-            if reloading and not study.done:
-                study = Study(source, options, progress=state.load(Progress, state.save(study.progress)))
-        model, final = study.finish()
+            if reloading and not selection.done:
+                checkpoint = storage.load(Checkpoint, storage.save(selection.checkpoint))
+                selection = ModelSelection(source, options, checkpoint=checkpoint)
+        model, final = selection.finish()
     return model.table.tolist(), history, final.notices, final.stop_reason
 
 

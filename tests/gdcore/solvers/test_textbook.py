@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gdcore
-from gdcore.design import Design, Layout, block_rows, new_block
-from gdcore.methods import orders
+from gdcore.matrix.blocks import new_block
+from gdcore.matrix.design import Design, block_rows
+from gdcore.matrix.layout import Layout, Span
+from gdcore.solvers import orders
 from tests import textbook
 from tests.tables import FAMILIES, noisy_line, problem
 
@@ -162,7 +164,7 @@ def test_up_to_100_evenly_spread_epochs_keep_their_weights(epochs, stride):
 
 
 def blank_design(rows):
-    return Design(Layout(["x"], [0]), new_block(np.zeros((rows, 1)), np.empty((rows, 0))))
+    return Design(Layout([Span("x")]), new_block(np.zeros((rows, 1))))
 
 
 def test_a_shuffle_is_uniform_and_a_sample_has_repeats():

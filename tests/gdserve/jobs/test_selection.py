@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gdcore.splits import holdout
+from gdcore.selection.splits import holdout
 from tests.harness import refused
 from tests.tables import FAMILIES, as_csv, as_xy, customers, problem
 

@@ -1,5 +1,4 @@
 import os
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,9 +6,9 @@ import pytest
 
 from gdserve.reading import read_file
 from gdserve.schemas.reading import ReadOptions
+from tests.tables import PUBLIC
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
-pytestmark = pytest.mark.skipif(not DATA.is_dir() and not os.environ.get("CI"), reason="no shared data")
+pytestmark = pytest.mark.skipif(not PUBLIC.is_dir() and not os.environ.get("CI"), reason="no shared data")
 
 PLAIN = "admissions advertising breast_cancer_kaggle california_housing default hsbdemo poisson_sim"
 NIST = "filip_powers longley noint1 norris wampler1_powers wampler4_powers"
@@ -32,9 +31,9 @@ SETTINGS = {
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_real_file_reads_untold_as_pandas_reads_it_when_told(name):
-    frame = pd.read_csv(DATA / name, **SETTINGS[name])
+    frame = pd.read_csv(PUBLIC / name, **SETTINGS[name])
     frame = frame.dropna(how="all").dropna(how="all", axis="columns")
-    read = read_file(DATA / name, ReadOptions())
+    read = read_file(PUBLIC / name, ReadOptions())
     for column, (label, series) in zip(read.table.columns, frame.items(), strict=True):
         assert column.name == label or column.unnamed or not read.reading.header
         if pd.api.types.is_string_dtype(series):

@@ -3,9 +3,9 @@ import math
 import pytest
 from pydantic import ValidationError
 
-from gdserve.datasets.table import level_text
+from gdcore.tables.markers import is_missing_marker
+from gdcore.tables.text import level_text
 from gdserve.errors import Invalid
-from gdserve.reading import is_missing_marker
 from gdserve.schemas.reading import ReadOptions
 from tests.gdserve.reading.support import cells, column_of, days, notice_codes, read, refusal
 

@@ -104,9 +104,9 @@ def test_cancel_and_time_limit_act_in_the_middle_of_an_epoch(server):
 
 
 POISONED = """
-import os, gdcore.study, gdserve.cli
-step = gdcore.study.Study.step
-gdcore.study.Study.step = lambda self: os._exit(9) if self._options.seed == 666 else step(self)
+import os, gdcore.selection.selection, gdserve.cli
+step = gdcore.selection.selection.ModelSelection.step
+gdcore.selection.selection.ModelSelection.step = lambda self: os._exit(9) if self._options.seed == 666 else step(self)
 gdserve.cli.app(["serve"])
 """
 

@@ -3,6 +3,8 @@ from typing import TypeVar
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from gdcore.errors import Notice
+from gdcore.tables.table import Table
 from gdserve import telemetry
 from gdserve.api import contract, inputs
 from gdserve.api.inputs import backend_of
@@ -10,13 +12,11 @@ from gdserve.api.predictions import predictions_as_csv, predictions_as_json
 from gdserve.api.replies import json_reply, prefers
 from gdserve.api.uploads import Upload, receiving
 from gdserve.backend import Backend
-from gdserve.datasets.table import Table
 from gdserve.errors import Invalid
 from gdserve.models import scoring
 from gdserve.models.registry import Scorer
 from gdserve.reading import Expected, conform, read_file, read_json
 from gdserve.schemas.models import Evaluation, Predictions
-from gdserve.schemas.notices import Notice
 from gdserve.schemas.options import PredictOptions, ScoringOptions
 from gdserve.schemas.reading import ReadOptions
 
@@ -80,7 +80,7 @@ async def evaluate(request: Request, id: contract.ModelId) -> Response:
     def judge(upload: Upload) -> Evaluation:
         with inputs.room_to_read(backend, upload):
             table, options, notices = _rows(backend, upload, scorer.encoding.expected_with_target, ScoringOptions)
-        backend.memory.check(size := table.rows * (40 + 24 * len(scorer.weights.table)), "This evaluation")
+        backend.memory.check(size := table.rows * (40 + 24 * len(scorer.model.table)), "This evaluation")
         with backend.memory.holding(size):
             return scoring.evaluate(scorer, table, options, notices)
 

@@ -2,8 +2,8 @@
 
 from onnx import TensorProto
 
+from gdserve.models.exports.cells import DAYS_TO_1970, RawColumn
 from gdserve.models.exports.onnx_graph import Graph, Value
-from gdserve.models.exports.terms import DAYS_TO_1970, Term
 
 _ISO_DATE = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:\d\d)?)?)?"
 
@@ -24,13 +24,13 @@ def is_among(graph: Graph, cells: Value, values: list[str] | list[float]) -> Val
     return graph("Cast", graph.look_up(cells, dict.fromkeys(values, 1), 0), to=TensorProto.BOOL)
 
 
-def days(graph: Graph, term: Term, text: Value) -> Value:
+def days(graph: Graph, column: RawColumn, text: Value) -> Value:
     """From ISO dates, with or without a time and a zone. NaN where the cell is empty."""
-    is_empty = is_among(graph, text, term.missing_texts)
+    is_empty = is_among(graph, text, column.missing_texts)
     text = graph("Where", is_empty, "1970-01-01", text)
     is_date = graph("RegexFullMatch", text, pattern=_ISO_DATE)
     found = _iso_days(graph, graph("Where", is_date, text, "1970-01-01"))
-    found = graph.refusing(graph("Not", is_date), f"{term.feature.name} is not an ISO date", found)
+    found = graph.refusing(graph("Not", is_date), f"{column.name} is not an ISO date", found)
     return graph("Where", is_empty, float("nan"), found)
 
 

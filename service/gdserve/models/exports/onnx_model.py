@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 
-from gdcore.families import FAMILIES
-from gdserve.datasets.encoding import CategoryFeature
+from gdcore.terms import Category
+from gdcore.terms.expressions import Arithmetic, Cell, Constant, Expression, Interpolation, Lookup
 from gdserve.models.exports import onnx_cells as cells
+from gdserve.models.exports.cells import RawColumn, any_case_codes, number_codes, raw_columns, text_codes
 from gdserve.models.exports.onnx_graph import Graph, Value
-from gdserve.models.exports.terms import Term, any_case_codes, bias_of, number_codes, terms_of, text_codes
 from gdserve.models.registry import Scorer
 
+_OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div"}
 _INPUTS = {
     "number": (TensorProto.DOUBLE, "A number, or NaN for an empty cell."),
     "category": (TensorProto.STRING, "A level, or the empty string."),
@@ -23,53 +24,70 @@ _INPUTS = {
 
 
 def as_onnx(scorer: Scorer) -> bytes:
-    encoding = scorer.encoding
-    graph = Graph(encoding.layout.names)
-    scores = graph("Sum", bias_of(scorer), *(_term(graph, term) for term in terms_of(scorer)))
+    encoding, columns = scorer.encoding, raw_columns(scorer.encoding)
+    graph = Graph(columns)
+    read = {name: _read(graph, column) for name, column in columns.items()}
+    terms = (_render(graph, term, read) for term in scorer.model.expressions())
+    scores = graph("Sum", np.atleast_1d(scorer.model.bias), *terms)
     _add_outputs(graph, scorer, scores)
     model = graph.model(scorer.id)
-    about = {"family": scorer.weights.family, "target": encoding.target, "classes": json.dumps(encoding.classes)}
+    about = {
+        "family": scorer.model.loss.family.name,
+        "target": encoding.target,
+        "classes": json.dumps(encoding.classes),
+    }
     helper.set_model_props(model, {"model_id": scorer.id, **about})
     return bytes(model.SerializeToString())
 
 
-def _term(graph: Graph, term: Term) -> Value:
-    """A line for each row, a column for each output."""
-    feature = term.feature
-    column = graph.input(feature.name, *_INPUTS[feature.read_as])
-    if feature.type != "category":
-        numbers = _numbers(graph, term, column)
-        filled = graph("Where", graph("IsNaN", numbers), feature.fill, numbers)
-        return graph("Mul", graph("Unsqueeze", filled, [1]), term.weights)
-    codes = _codes_of_text if feature.read_as == "category" else _codes_of_numbers
-    return graph("Gather", term.weights, codes(graph, term, feature, column))
+def _render(graph: Graph, expression: Expression, read: dict[str, Value]) -> Any:
+    """A line for each row and a column for each output, or what broadcasts to that."""
+    match expression:
+        case Constant(value):
+            return np.asarray(value, float)
+        case Cell(name):
+            return read[name]
+        case Arithmetic(operator, left, right):
+            return graph(_OPERATORS[operator], _render(graph, left, read), _render(graph, right, read))
+        case Lookup(name, values):
+            return graph("Gather", values, read[name])
+        case Interpolation(x, knots, values):
+            along = graph("Div", graph("Sub", _render(graph, x, read), knots[:-1]), np.diff(knots))
+            covered = graph("Max", graph("Min", along, 1.0), 0.0)  # of each stretch between knots
+            return graph("Add", values[0], graph("MatMul", covered, np.diff(values, axis=0)))
 
 
-def _numbers(graph: Graph, term: Term, column: Value) -> Value:
-    if term.feature.read_as == "date":
-        column = cells.days(graph, term, cells.trimmed(graph, column))
-    elif term.missing_numbers:
-        column = graph("Where", cells.is_among(graph, column, term.missing_numbers), math.nan, column)
-    return column if term.fills else _refusing_empty(graph, term, graph("IsNaN", column), column)
+def _read(graph: Graph, column: RawColumn) -> Value:
+    """A category's codes, or else a column of filled numbers."""
+    raw = graph.input(column.name, *_INPUTS[column.input.read_as])
+    if column.input.read_as == "category":
+        return _codes_of_text(graph, column, raw)
+    numbers = _numbers(graph, column, raw)
+    if isinstance(category := column.input, Category):
+        return graph.look_up(numbers, number_codes(category) | {math.nan: category.missing_code}, category.unseen_code)
+    return graph("Unsqueeze", graph("Where", graph("IsNaN", numbers), column.input.fills[0], numbers), [1])
 
 
-def _refusing_empty(graph: Graph, term: Term, is_empty: Value, numbers: Any) -> Value:
-    return graph.refusing(is_empty, f"{term.feature.name} has an empty cell, and missing is set to error", numbers)
+def _numbers(graph: Graph, column: RawColumn, raw: Value) -> Value:
+    if column.input.read_as == "date":
+        raw = cells.days(graph, column, cells.trimmed(graph, raw))
+    elif column.missing_numbers:
+        raw = graph("Where", cells.is_among(graph, raw, column.missing_numbers), math.nan, raw)
+    return raw if column.fills else _refusing_empty(graph, column, graph("IsNaN", raw), raw)
 
 
-def _codes_of_numbers(graph: Graph, term: Term, feature: CategoryFeature, column: Value) -> Value:
-    codes = number_codes(feature) | {math.nan: feature.missing_code}
-    return graph.look_up(_numbers(graph, term, column), codes, feature.unseen_code)
+def _refusing_empty(graph: Graph, column: RawColumn, is_empty: Value, numbers: Any) -> Value:
+    return graph.refusing(is_empty, f"{column.name} has an empty cell, and missing is set to error", numbers)
 
 
-def _codes_of_text(graph: Graph, term: Term, feature: CategoryFeature, column: Value) -> Value:
-    text = cells.trimmed(graph, column)
-    spelt = {spelling: code for word, code in any_case_codes(feature).items() for spelling in _spellings(word)}
-    known = spelt | text_codes(feature) | dict.fromkeys(term.missing_texts, feature.missing_code)
-    codes = graph.look_up(text, known, feature.unseen_code)
-    if term.fills:
+def _codes_of_text(graph: Graph, column: RawColumn, raw: Value) -> Value:
+    text, category = cells.trimmed(graph, raw), column.category
+    spelt = {spelling: code for word, code in any_case_codes(category).items() for spelling in _spellings(word)}
+    known = spelt | text_codes(category) | dict.fromkeys(column.missing_texts, category.missing_code)
+    codes = graph.look_up(text, known, category.unseen_code)
+    if column.fills:
         return codes
-    zeros = _refusing_empty(graph, term, cells.is_among(graph, text, term.missing_texts), 0.0)
+    zeros = _refusing_empty(graph, column, cells.is_among(graph, text, column.missing_texts), 0.0)
     return graph("Add", codes, graph("Cast", zeros, to=TensorProto.INT64))
 
 
@@ -79,7 +97,7 @@ def _spellings(word: str) -> list[str]:
 
 
 def _add_outputs(graph: Graph, scorer: Scorer, scores: Value) -> None:
-    link, classes = FAMILIES[scorer.weights.family].link, scorer.encoding.classes
+    link, classes = scorer.model.link.name, scorer.encoding.classes
     if not classes:
         score = graph("Squeeze", scores, [1])
         graph.output("prediction", graph("Exp", score) if link == "log" else score, 0.0)

@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from typing import Any
 
-from gdcore.families import FAMILIES
+import numpy as np
+
+from gdcore.errors import listed, quoted
 from gdcore.options import Label
-from gdserve.datasets.encoding import CategoryFeature
-from gdserve.datasets.table import BOOLEAN_LEVELS
-from gdserve.errors import Invalid, listed, quoted
+from gdcore.tables.levels import BOOLEAN_LEVELS
+from gdcore.terms.expressions import Arithmetic, Cell, Constant, Expression, Interpolation, Lookup
+from gdserve.errors import Invalid
 from gdserve.models.exports import sql_cells as cells
+from gdserve.models.exports.cells import RawColumn, any_case_codes, number_codes, raw_columns, text_codes
 from gdserve.models.exports.sql_cells import literal
-from gdserve.models.exports.terms import Term, any_case_codes, bias_of, number_codes, terms_of, text_codes
 from gdserve.models.registry import Scorer
 
 TERMS_A_BRACKET = 50  # SQLite refuses an expression that is 1,000 additions deep
@@ -18,13 +20,13 @@ MOST_TERMS = 100_000
 
 
 def as_sql(scorer: Scorer, probability_of: str | None = None) -> str:
-    terms = terms_of(scorer)
-    cells.check_names([term.feature.name for term in terms])
-    if (count := len(terms) * len(bias_of(scorer))) > MOST_TERMS:
+    columns, terms = raw_columns(scorer.encoding), scorer.model.expressions()
+    biases = np.atleast_1d(scorer.model.bias).tolist()
+    cells.check_names(list(columns))
+    if (count := len(terms) * len(biases)) > MOST_TERMS:
         raise cells.cannot_export(f"its columns times its classes are {count:,}, and the limit is {MOST_TERMS:,}")
     scores = [
-        _sum([f"CAST({bias} AS DOUBLE PRECISION)", *(_term(term, output) for term in terms)])
-        for output, bias in enumerate(bias_of(scorer).tolist())
+        _sum([_double(bias), *(_render(term, columns, output) for term in terms)]) for output, bias in enumerate(biases)
     ]
     if probability_of is None:
         prediction = _prediction(scorer, scores)
@@ -39,31 +41,53 @@ def _sum(parts: list[str]) -> str:
     return "(\n  " + "\n  + ".join(parts) + "\n)"
 
 
-def _term(term: Term, output: int) -> str:
-    feature, weights = term.feature, term.weights[:, output].tolist()
-    if feature.type != "category":
-        fill = feature.fill if term.fills else "NULL"
-        return f"{weights[0]} * CASE WHEN {cells.is_gap(term)} THEN {fill}\n    ELSE {cells.number(term)} END"
-    if_missing = weights[feature.missing_code] if term.fills else "NULL"
-    effect = _effect_of_text if feature.read_as == "category" else _effect_of_number
-    return effect(term, feature, weights, if_missing)
+def _double(number: object) -> str:
+    return f"CAST({number} AS DOUBLE PRECISION)"
 
 
-def _effect_of_text(term: Term, feature: CategoryFeature, weights: list[float], if_missing: Any) -> str:
-    codes, any_case, otherwise = text_codes(feature), any_case_codes(feature), str(weights[feature.unseen_code])
+def _render(expression: Expression, columns: dict[str, RawColumn], output: int) -> str:
+    match expression:
+        case Constant(value):
+            return str(float(value[output] if isinstance(value, np.ndarray) else value))
+        case Cell(name):
+            column = columns[name]
+            fill = column.input.fills[0] if column.fills else "NULL"
+            return f"CASE WHEN {cells.is_gap(column)} THEN {fill}\n    ELSE {cells.number(column)} END"
+        case Arithmetic(operator, left, right):
+            return f"({_render(left, columns, output)} {operator} {_render(right, columns, output)})"
+        case Lookup(name, values):
+            column, weights = columns[name], values[:, output].tolist()
+            if_missing = weights[column.category.missing_code] if column.fills else "NULL"
+            return (_effect_of_number if column.category.from_numbers else _effect_of_text)(column, weights, if_missing)
+        case Interpolation(x, knots, values):
+            return _interpolated(_render(x, columns, output), knots.tolist(), values[:, output].tolist())
+
+
+def _interpolated(x: str, knots: list[float], values: list[float]) -> str:
+    pieces = "".join(
+        f"\n    WHEN x < {right} THEN {low} + (x - {_double(left)}) * {(high - low) / (right - left)}"
+        for left, right, low, high in zip(knots, knots[1:], values, values[1:], strict=False)
+    )
+    ends = f"WHEN x < {knots[0]} THEN {values[0]} WHEN x >= {knots[-1]} THEN {values[-1]}"
+    return f"(SELECT CASE {ends}{pieces} END FROM (SELECT {x} AS x) AS argument)"
+
+
+def _effect_of_text(column: RawColumn, weights: list[float], if_missing: Any) -> str:
+    category = column.category
+    codes, any_case, otherwise = text_codes(category), any_case_codes(category), str(weights[category.unseen_code])
     if codes.keys() <= set(BOOLEAN_LEVELS):  # SQLite stores them as 0 and 1
         any_case |= {str(BOOLEAN_LEVELS.index(level)): code for level, code in codes.items()}
     if any_case:
-        otherwise = _case(f"LOWER({cells.text(term)})", ((w, weights[c]) for w, c in any_case.items()), otherwise)
-    effects = {level: weights[code] for level, code in codes.items()} | dict.fromkeys(term.missing_texts, if_missing)
-    return _case(cells.text(term), effects.items(), otherwise)
+        otherwise = _case(f"LOWER({cells.text(column)})", ((w, weights[c]) for w, c in any_case.items()), otherwise)
+    effects = {level: weights[code] for level, code in codes.items()} | dict.fromkeys(column.missing_texts, if_missing)
+    return _case(cells.text(column), effects.items(), otherwise)
 
 
-def _effect_of_number(term: Term, feature: CategoryFeature, weights: list[float], if_missing: Any) -> str:
-    value = cells.number(term)
-    effects = ((number, weights[code]) for number, code in number_codes(feature).items())
-    effect = _case(value, effects, f"{weights[feature.unseen_code]} + 0 * {value}")  # NULL stays NULL
-    return f"CASE WHEN {cells.is_gap(term)} THEN {if_missing}\n    ELSE {effect} END"
+def _effect_of_number(column: RawColumn, weights: list[float], if_missing: Any) -> str:
+    value = cells.number(column)
+    effects = ((number, weights[code]) for number, code in number_codes(column.category).items())
+    effect = _case(value, effects, f"{weights[column.category.unseen_code]} + 0 * {value}")  # NULL stays NULL
+    return f"CASE WHEN {cells.is_gap(column)} THEN {if_missing}\n    ELSE {effect} END"
 
 
 def _case(subject: str, results: Iterable[tuple[Label, Any]], otherwise: str) -> str:
@@ -79,7 +103,7 @@ def _prediction(scorer: Scorer, scores: list[str]) -> str:
         return f"(SELECT {label}\nFROM {_by_class(scores)} {ranked})"
     if labels:
         return f"CASE {scores[0]} > 0 WHEN TRUE THEN {labels[1]} WHEN FALSE THEN {labels[0]} END"
-    if FAMILIES[scorer.weights.family].link == "log":
+    if scorer.model.link.name == "log":
         return f"(SELECT {_exp('score')} FROM (SELECT {scores[0]} AS score) AS scored)"
     return scores[0]
 
@@ -104,8 +128,8 @@ def _probability(scores: list[str], place: int) -> str:
 
 
 def _place_of_class(scorer: Scorer, wanted: str) -> int:
-    if FAMILIES[scorer.weights.family].link != "logit":
-        raise Invalid("conflicting_options", f"A {scorer.weights.family} model has no probabilities.")
+    if scorer.model.link.name != "logit":
+        raise Invalid("conflicting_options", f"A {scorer.model.loss.family.name} model has no probabilities.")
     names = [str(label).lower() if isinstance(label, bool) else str(label) for label in scorer.encoding.classes or ()]
     if wanted not in names:
         raise Invalid("unknown_class", f"There is no class {quoted(wanted)}. The classes are {listed(names)}.")

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from gdcore.errors import quoted
 from gdcore.options import Label
-from gdserve.errors import Invalid, quoted
-from gdserve.models.exports.terms import DAYS_TO_1970, Term
+from gdserve.errors import Invalid
+from gdserve.models.exports.cells import DAYS_TO_1970, RawColumn
 
 SQLITE_COLUMNS = 2000
 POSTGRESQL_NAME_BYTES = 63
@@ -46,29 +47,29 @@ def _one_of(values: Iterable[Label]) -> str:
     return f"IN ({', '.join(map(literal, values))})"
 
 
-def _cell(term: Term) -> str:
+def _cell(column: RawColumn) -> str:
     """With its table, or SQLite would take the name of an absent column for a string."""
-    return "data." + _enclosed(term.feature.name, '"')
+    return "data." + _enclosed(column.name, '"')
 
 
-def text(term: Term) -> str:
-    return f"TRIM(COALESCE(CAST({_cell(term)} AS TEXT), ''))"
+def text(column: RawColumn) -> str:
+    return f"TRIM(COALESCE(CAST({_cell(column)} AS TEXT), ''))"
 
 
-def is_gap(term: Term) -> str:
+def is_gap(column: RawColumn) -> str:
     """Whether the cell of a number or date column is missing."""
-    gap = f"LOWER({text(term)}) {_one_of([*map(str.lower, term.missing_texts), *_GAPS])}"
-    if term.feature.read_as == "number" and term.missing_numbers:
-        return f"CASE WHEN {gap} THEN TRUE ELSE {number(term)} {_one_of(term.missing_numbers)} END"
+    gap = f"LOWER({text(column)}) {_one_of([*map(str.lower, column.missing_texts), *_GAPS])}"
+    if column.input.read_as == "number" and column.missing_numbers:
+        return f"CASE WHEN {gap} THEN TRUE ELSE {number(column)} {_one_of(column.missing_numbers)} END"
     return gap
 
 
-def number(term: Term) -> str:
+def number(column: RawColumn) -> str:
     """NULL for text that is not a plain number or an ISO date, where SQLite would go on with 0."""
-    if term.feature.read_as == "date":
-        return f"CASE WHEN {text(term)} LIKE '____-__-__%' THEN {_days(text(term))} END"
-    is_plain = f"LTRIM({text(term)}, '0123456789.eE+-') = ''"
-    return f"CASE WHEN {is_plain} THEN CAST({_cell(term)} AS DOUBLE PRECISION) END"
+    if column.input.read_as == "date":
+        return f"CASE WHEN {text(column)} LIKE '____-__-__%' THEN {_days(text(column))} END"
+    is_plain = f"LTRIM({text(column)}, '0123456789.eE+-') = ''"
+    return f"CASE WHEN {is_plain} THEN CAST({_cell(column)} AS DOUBLE PRECISION) END"
 
 
 def _days(iso: str) -> str:

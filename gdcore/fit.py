@@ -1,0 +1,206 @@
+"""`gdcore.fit`: a table in, weights out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gdcore.errors import Notice, TrainingError
+from gdcore.inference.summary import Inference, summarize
+from gdcore.inputs import ArrayInput, FrameInput, is_frame
+from gdcore.kernels.types import Block, Floats
+from gdcore.matrix.threads import computing
+from gdcore.model import LinearModel
+from gdcore.objective.metrics import Metrics
+from gdcore.objective.objective import Objective
+from gdcore.options import Label, MissingPolicy, Options, TableOptions
+from gdcore.selection.cross_validation import Candidate
+from gdcore.selection.selection import ModelSelection
+from gdcore.solvers.snapshots import Snapshots
+from gdcore.solvers.state import State
+from gdcore.solvers.warm_start import continued_options
+from gdcore.terms.roles import Roles
+from gdcore.terms.source import Known, Source, refuse_empty_cells
+
+_OF_COLUMNS = [name for name in TableOptions.model_fields if name not in Options.model_fields]
+
+
+@dataclass(repr=False, eq=False)
+class Fit:
+    weights: Floats  # (weights,), or (weights, classes) for more than two classes
+    bias: Any
+    classes: list[Label] | None
+    metrics: Metrics
+    history: list[dict[str, Any]]  # `epoch` and the metrics of each
+    options: Options  # as resolved
+    stop_reason: str
+    notices: list[Notice]
+    trials: list[Candidate]
+    _model: LinearModel
+    _input: ArrayInput | FrameInput
+    _missing: MissingPolicy
+    _state: State
+    _snapshots: dict[int, Floats]
+    _summary: Inference | Objective  # or the training rows, until it is asked for
+
+    def __repr__(self) -> str:
+        return f"Fit({self.options.family}, {self.metrics}, notices={[notice.code for notice in self.notices]})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.summary()  # which lets go of the training rows
+        return vars(self)
+
+    @property
+    def weight_names(self) -> list[str]:
+        return list(self._model.encoder.weight_names)
+
+    @property
+    def columns(self) -> list[dict[str, Any]] | None:
+        """Of a frame, as in a model's JSON: each column's fill, or what its empty, rare and unseen levels add."""
+        return self._model.columns() if isinstance(self._input, FrameInput) else None
+
+    @property
+    def term_names(self) -> list[str]:
+        """What the contributions of `explain` belong to."""
+        return list(self._model.encoder.layout.names)
+
+    @property
+    def _known(self) -> Known:
+        return Known(self._model.encoder, self.options.family, self.classes)
+
+    def _block(self, X: Any) -> Block:
+        table = self._input.table(X, self._model.encoder)
+        if self._missing == "error":
+            refuse_empty_cells(table.columns)
+        return _finite(self._model.encoder.encode(table.columns, table.rows))
+
+    def scores(self, X: Any) -> Floats:
+        """x·w + b of each row; with more than two classes, a line of one for each class."""
+        scores = self._model.scores(self._block(X))
+        return scores if scores.shape[1] > 1 else scores[:, 0]
+
+    def predict(self, X: Any, threshold: float | None = None) -> NDArray[Any]:
+        predictions: Any = self._model.predictions(self._model.scores(self._block(X)), threshold)
+        return np.asarray(predictions if self.classes is None else np.array(self.classes)[predictions])
+
+    def probabilities(self, X: Any) -> Floats | None:
+        return self._model.probabilities(self._model.scores(self._block(X)))
+
+    def explain(self, X: Any) -> tuple[Any, Floats]:
+        """The base value, and each term's contribution to each row's score."""
+        base, parts = self._model.contributions(self._block(X))
+        return (base, parts) if len(base) > 1 else (float(base[0]), parts[:, :, 0])
+
+    def evaluate(self, X: Any, y: ArrayLike | None = None, threshold: float | None = None) -> dict[str, Any]:
+        roles = replace(self._input.roles(X, y, self._model.encoder), weight=None)
+        missing: MissingPolicy = "error" if self._missing == "error" else "impute"
+        rows = Source(roles, self.options, missing, self._known).encode(self._model.encoder)
+        _finite(rows.whole)
+        return self._model.evaluate(rows, threshold)
+
+    def snapshots(self) -> dict[int, tuple[Floats, Any]]:
+        """The weights and bias of up to 100 evenly spread epochs."""
+        encoder = self._model.encoder
+        models = {epoch: LinearModel.of(encoder, self._state, weights) for epoch, weights in self._snapshots.items()}
+        return {epoch: (model.weights, model.bias) for epoch, model in models.items()}
+
+    def summary(self) -> Inference:
+        """The first call reads the training arrays again, so they must be unchanged."""
+        if isinstance(self._summary, Objective):
+            with computing():
+                self._summary = summarize(self._summary, self._state, self._model.table)
+        return self._summary
+
+
+def fit(
+    X: Any,
+    y: ArrayLike | None = None,
+    *,
+    categorical: Sequence[int | str] | None = None,
+    row_weights: ArrayLike | None = None,
+    validation: tuple[Any, ArrayLike] | None = None,
+    warm_start: Fit | None = None,
+    **given: Any,
+) -> Fit:
+    """Trains a linear model on an array, a sparse matrix, a pandas or Polars frame, or an Arrow table.
+
+    `y` holds the target, or names a column of a frame. The other options are those of `TableOptions`.
+    Raises `TrainingError`, or its subclass `Diverged`, where the data or the options allow no model.
+    """
+    of_columns = {name: value for name in _OF_COLUMNS if (value := given.pop(name, None)) is not None}
+    options, y = Options(**given), of_columns.pop("target", None) if y is None else y
+    missing = TableOptions(missing=of_columns["missing"]).missing if "missing" in of_columns else None
+    if warm_start:
+        if of_columns.keys() - {"missing"}:
+            raise TrainingError(
+                "conflicting_options", f"A warm start keeps the model's columns. Leave {min(of_columns)} out."
+            )
+        reader, known, missing = warm_start._input, warm_start._known, missing or warm_start._missing
+        roles = reader.roles(X, y, known.encoder, row_weights)
+        options = continued_options(options, warm_start._state, len(roles.target.numbers))
+    else:
+        known, (reader, roles) = None, _read(X, y, row_weights, [] if categorical is None else categorical, of_columns)
+    missing, parent = missing or "impute", warm_start._state if warm_start else None
+
+    def validation_source(known: Known) -> Source:
+        assert validation
+        source = Source(reader.roles(*validation, known.encoder), options, missing, known)
+        _finite(source.encode(known.encoder).whole)
+        return source
+
+    source = Source(roles, options, missing, known, validation_source if validation else None)
+    with computing():
+        selection = ModelSelection(source, options.but(family=source.target.family), parent)
+        selection.check()
+        notices = source.notices(selection.encoder)
+        history, snapshots = _run(selection)
+        model, state = selection.finish()
+    assert state.last
+    assert state.stop_reason
+    return Fit(
+        weights=model.weights,
+        bias=model.bias,
+        classes=source.target.classes,
+        metrics=state.last.metrics,
+        history=history,
+        options=state.options,
+        stop_reason=state.stop_reason,
+        notices=[*notices, *state.notices],
+        trials=selection.checkpoint.search.candidates if selection.checkpoint.search else [],
+        _model=model,
+        _input=reader,
+        _missing=missing,
+        _state=state,
+        _snapshots=snapshots,
+        _summary=selection.training.solver.objective,
+    )
+
+
+def _read(
+    X: Any, y: Any, row_weights: Any, categorical: Sequence[Any], of_columns: dict[str, Any]
+) -> tuple[ArrayInput | FrameInput, Roles]:
+    if "target" in of_columns:
+        raise TrainingError("conflicting_options", "Give y or target, not both.")
+    if is_frame(X):
+        return FrameInput.learn(X, y, row_weights, categorical, of_columns)
+    for name in of_columns:
+        raise TrainingError("conflicting_options", f"{name} is for a frame, and X is an array without names.")
+    return ArrayInput.learn(X, y, row_weights, categorical)
+
+
+def _run(selection: ModelSelection) -> tuple[list[dict[str, Any]], dict[int, Floats]]:
+    history: list[dict[str, Any]] = []
+    snapshots = Snapshots(selection.first_epoch)
+    while not selection.done:
+        if epoch := selection.step():
+            history.append({"epoch": epoch.epoch, **epoch.metrics})
+            snapshots.add(epoch.epoch, epoch.weights)
+    return history, snapshots.take()
+
+
+def _finite(block: Block) -> Block:
+    if not (np.isfinite(block.numbers).all() and np.isfinite(block.values).all()):
+        raise TrainingError("not_finite", "X holds nan or infinity.")
+    return block

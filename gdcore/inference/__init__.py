@@ -1,0 +1,1 @@
+"""What can be said of fitted weights: diagnostics and standard errors."""

@@ -1,0 +1,67 @@
+"""Making and cutting the blocks of rows that kernels read."""
+
+from typing import Any
+
+import numpy as np
+
+from gdcore.kernels.types import Block, Floats
+from gdcore.matrix.layout import Indices
+
+
+def _frozen(values: Any, dtype: type) -> Any:
+    """Kernels are compiled for one kind of array: contiguous and read-only, as a mapped file is."""
+    array: Any = np.ascontiguousarray(values, dtype)
+    view = array.view() if array.flags.aligned else array.copy()
+    view.setflags(write=False)
+    return view
+
+
+_TYPES: tuple[type, ...] = (float, np.uint64, np.uint32, float, float, float)
+_EMPTY = {dtype: _frozen((), dtype) for dtype in _TYPES}
+
+
+def new_block(
+    numbers: Any,
+    starts: Any = None,
+    slots: Any = None,
+    values: Any = None,
+    targets: Any = None,
+    row_weights: Any = None,
+) -> Block:
+    parts = zip((numbers, starts, slots, values, targets, row_weights), _TYPES, strict=True)
+    return Block._make([_EMPTY[dtype] if part is None else _frozen(part, dtype) for part, dtype in parts])
+
+
+def with_targets(block: Block, targets: Floats, row_weights: Floats | None = None) -> Block:
+    row_weights = _EMPTY[float] if row_weights is None else _frozen(row_weights, float)
+    return Block(*block[:4], _frozen(targets, float), row_weights)
+
+
+def cut(block: Block, size: int) -> list[Block]:
+    """The pieces share the whole block's entries."""
+    numbers, starts, slots, values, targets, row_weights = block
+    pieces = (slice(start, start + size) for start in range(0, len(numbers), size))
+    return [
+        Block(numbers[rows], starts[rows.start : rows.stop + 1], slots, values, targets[rows], row_weights[rows])
+        for rows in pieces
+    ]
+
+
+def take(block: Block, rows: Indices) -> Block:
+    by_row = (part.take(rows, axis=0) if len(part) else None for part in (block.targets, block.row_weights))
+    if not len(block.starts):
+        return new_block(block.numbers.take(rows, axis=0), None, None, None, *by_row)
+    firsts, ends = block.starts[rows].astype(np.intp), block.starts[rows + 1].astype(np.intp)
+    starts = np.append(0, (ends - firsts).cumsum())
+    entries = np.repeat(firsts - starts[:-1], ends - firsts) + np.arange(starts[-1])
+    values = block.values[entries] if len(block.values) else None
+    return new_block(block.numbers.take(rows, axis=0), starts, block.slots[entries], values, *by_row)
+
+
+def entries(block: Block) -> tuple[Indices, Indices, Floats]:
+    """The row, the slot and the value of each entry of the sparse block. Slots count from the weights' first."""
+    starts = block.starts.astype(np.intp)
+    own = slice(starts[0], starts[-1]) if len(starts) else slice(0)
+    rows = np.repeat(np.arange(max(len(starts) - 1, 0)), np.diff(starts))
+    values = block.values[own] if len(block.values) else np.ones(len(rows))
+    return rows, block.slots[own].astype(np.intp) + block.numbers.shape[1] + 1, values

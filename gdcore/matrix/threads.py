@@ -1,0 +1,120 @@
+"""Work on blocks in threads, with a way for the caller to interrupt it."""
+
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache, cached_property
+from itertools import islice, pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+TASK_ITEMS = 7  # at most. Each task costs two switches between threads.
+
+_listeners: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("listeners", default=())
+
+
+def check_interrupts() -> None:
+    """Called between kernels, many times a second."""
+    for listener in _listeners.get():
+        listener()
+
+
+@contextmanager
+def on_interrupt_check(listener: Callable[[], None]) -> Iterator[None]:
+    """Calls `listener` on this thread while it trains. It may raise, to stop the training."""
+    token = _listeners.set((*_listeners.get(), listener))
+    try:
+        yield
+    finally:
+        _listeners.reset(token)
+
+
+def thread_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(os.environ.get("GDCORE_THREADS", cores))
+
+
+@cache
+def pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_count(), thread_name_prefix="gdcore")
+
+
+@cache
+def _blas_thread() -> ThreadPoolExecutor:
+    """threadpoolctl ignores all but the thread that set a limit, and the last fit to end may be on any."""
+    return ThreadPoolExecutor(1, thread_name_prefix="gdcore-blas")
+
+
+if hasattr(os, "register_at_fork"):  # a child has none of the threads
+    os.register_at_fork(after_in_child=pool.cache_clear)
+    os.register_at_fork(after_in_child=_blas_thread.cache_clear)
+
+
+def in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Results in the order of `items`, so that their sum has the same bits at any number of threads."""
+    if len(items) > 1:
+        return _from_threads(function, items)
+    check_interrupts()
+    return map(function, items)
+
+
+def _from_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Few tasks are queued at a time, so that jobs take turns and results do not pile up."""
+    threads = thread_count()
+    count = min(len(items), threads * math.ceil(len(items) / (threads * TASK_ITEMS)))
+    bounds = pairwise(len(items) * task // count for task in range(count + 1))
+    tasks = (pool().submit(list, map(function, items[start:stop])) for start, stop in bounds)
+    pending = deque(islice(tasks, 2 * threads))
+    while pending:
+        while not wait([pending[0]], timeout=0.1).done:
+            check_interrupts()
+        pending.extend(islice(tasks, 1))
+        check_interrupts()
+        yield from pending.popleft().result()
+
+
+class _SerialBlas:
+    """BLAS on one thread while anyone trains: its own threads would change the bits, and spin when idle."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit = ExitStack()
+
+    @cached_property
+    def _controller(self) -> Any:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._is_limited = any(library.num_threads > 1 for library in self._controller.lib_controllers)
+            if not self._users and self._is_limited:
+                _blas_thread().submit(lambda: self._limit.enter_context(self._controller.limit(limits=1))).result()
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users and self._is_limited:
+                _blas_thread().submit(self._limit.close).result()
+
+
+_serial_blas = _SerialBlas()
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    """The setting for all training. Overflow is no surprise here: it is looked for in the results."""
+    with _serial_blas, np.errstate(over="ignore", invalid="ignore"):
+        yield

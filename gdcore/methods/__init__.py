@@ -1,1 +1,0 @@
-"""The ways to move weights: `auto`, `exact` and textbook descent."""

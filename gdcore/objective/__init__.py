@@ -1,0 +1,1 @@
+"""What is minimised: a family's loss, and the penalty."""

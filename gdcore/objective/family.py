@@ -1,0 +1,72 @@
+"""What a family is. The families themselves are in `families.py`."""
+
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from gdcore.kernels.losses import RowLoss, compile_for_tiles, compile_slope
+from gdcore.kernels.types import CompiledLoss, Floats
+from gdcore.objective.links import IDENTITY, Link
+
+FAMILIES: dict[str, "Family"] = {}
+
+
+class Family:
+    """A subclass with a `name` and a `loss` can be trained. All else has a default."""
+
+    name: ClassVar[str]
+    link: ClassVar[Link] = IDENTITY
+    targets: ClassVar[tuple[float, str]] = (-np.inf, "numbers")  # the least that is valid, and its description
+
+    newton = False  # the curvature that `loss` gives is the true one
+    quadratic = False  # and is the same everywhere
+    kinked = False
+    separable = False  # the optimum can lie at infinity
+    several_classes = False  # by softmax
+    starts_at_mean = False  # no one learning rate suits both a zero bias and the optimum
+
+    option: str | None = None  # that holds the constant of its loss
+    default_constant: float | None = None
+    constant_in_deviations: float | None = None  # or its default, in deviations of the noise
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            FAMILIES[cls.name] = cls()
+
+    @staticmethod
+    def loss(z: float, y: float, constant: float, smoothing: float, /) -> RowLoss:
+        """A `formula` for numba. Where the true curvature can vanish or turn negative, a positive one stands in."""
+        raise NotImplementedError
+
+    def steepest(self, _targets: Floats, _mean: float, _size: float, /) -> float:
+        """The largest curvature that the loss will meet, or a rule of thumb. `size` is that of a typical score."""
+        return 1.0
+
+
+class Likelihood(Family):
+    """A family whose loss is half a deviance, which gives it standard errors."""
+
+    has_dispersion = False  # which is estimated
+    even_information = False  # every row is expected to tell the same, whatever its score
+
+    def dispersion_terms(self, targets: Floats, scores: Floats) -> Floats:
+        """The squared Pearson residuals."""
+        raise NotImplementedError
+
+    def minus_twice_log_likelihood(self, deviance: float, _targets: Floats, _row_weights: Floats, /) -> float:
+        return deviance
+
+    def statistics(self, _deviance: float, _null_deviance: float, _dispersion: float, /) -> dict[str, float | None]:
+        """Its own figures for the summary."""
+        return {}
+
+
+class Loss(NamedTuple):
+    family: Family
+    constant: float = 0.0
+    smoothing: float = 0.0  # the width over which a kink is rounded off
+
+    def compiled(self, by_row: bool = False) -> CompiledLoss:
+        """For this process only."""
+        slope = compile_slope(self.family.loss).address if by_row else 0
+        return CompiledLoss(compile_for_tiles(self.family.loss).address, slope, self.constant, self.smoothing)

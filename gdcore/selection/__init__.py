@@ -1,0 +1,1 @@
+"""Model selection: splits, cross-validation, and the fit whose weights are kept."""

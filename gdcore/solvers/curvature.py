@@ -1,0 +1,190 @@
+"""The objective's curvature, measured with no more effort than the data asks for."""
+
+import itertools
+from functools import cached_property
+
+import numpy as np
+
+from gdcore import limits
+from gdcore.kernels.passes import sum_entries
+from gdcore.kernels.types import Block, Floats, Scaling
+from gdcore.matrix.design import ROW_OVERHEAD
+from gdcore.objective.family import Loss
+from gdcore.objective.objective import Objective, row_curvatures
+from gdcore.solvers.gram import Basis, Dense, basis_by_gram, basis_by_svd
+from gdcore.solvers.preconditioner import Preconditioner
+
+FROM_SAMPLE, FROM_ALL_ROWS, IN_BASIS = range(3)
+
+DENSE_LEVELS = 512  # beyond so many levels, the larger categories get only a diagonal
+JOINT_CLASSES = 20  # beyond so many classes, each gets a matrix of its own
+SAMPLE_CELLS = 2**24
+SVD_WORK = 2e10  # rows × slots², about a second
+
+
+def _row_weighted(block: Block, curvatures: Floats) -> Floats:
+    return curvatures * block.row_weights if len(block.row_weights) else curvatures
+
+
+def _block_grams(
+    block: Block,
+    scaling: Scaling,
+    weights: Floats,
+    loss: Loss | None,
+    dense: Dense,
+    joint: bool,
+    vectors: Floats | None,
+) -> Floats:
+    """Softmax's curvature is a sum over pairs of classes, each weighted by the product of their chances."""
+    lines = row_curvatures(block, scaling, weights, loss) if loss else np.ones((1, len(block.targets)))
+    if len(lines) == 1:
+        variants = iter(lines)
+    elif joint:
+        variants = (first * second for first, second in itertools.combinations(lines, 2))
+    else:
+        variants = (line * (1 - line) for line in lines)
+    factors = (np.sqrt(_row_weighted(block, variant)) for variant in variants)
+    if vectors is None:
+        return np.array([dense.gram(block, factor) for factor in factors])
+    stacked = np.array(list(factors))
+    grams = np.zeros((len(stacked), vectors.shape[1], vectors.shape[1]))
+    for rows, matrix in dense.expanded(block):
+        scaled = (matrix @ vectors) * stacked[:, rows, None]
+        grams += scaled.transpose(0, 2, 1) @ scaled
+    return grams
+
+
+def _block_diagonal(block: Block, scaling: Scaling, weights: Floats, loss: Loss, numbers: bool) -> Floats:
+    """Σ h·x and Σ h·x² by output and slot, with the sparse block unscaled."""
+    lines, bias = row_curvatures(block, scaling, weights, loss), block.numbers.shape[1]
+    lines = _row_weighted(block, lines if len(lines) == 1 else lines * (1 - lines))
+    sums = np.zeros((*weights.shape, 3))
+    if numbers:
+        sums[:, :bias, 1] = lines @ ((block.numbers - scaling.centre[:bias]) * scaling.scale[:bias]) ** 2
+    sums[:, bias, 1] = lines.sum(axis=1)
+    for line, own in zip(lines, sums, strict=True) if len(block.starts) else ():
+        sum_entries(block, _read_only(line), own[bias + 1 :])
+    return sums
+
+
+def _read_only(values: Floats) -> Floats:
+    """As row weights are, for which the kernel is compiled."""
+    values.flags.writeable = False
+    return values
+
+
+def _affordable_dense(objective: Objective) -> Dense | None:
+    """The dense block and the smallest other spans. With more numbers than rows, plain steps are cheaper."""
+    design, layout = objective.design, objective.design.layout
+    room = min(limits.DECOMPOSED_WEIGHTS, int(4096 / design.outputs**0.5), max(design.rows, 200)) - layout.bias - 1
+    if room < 0:
+        return None
+    chosen, room_for_levels = [], DENSE_LEVELS
+    for span in sorted(layout.sparse_spans, key=lambda span: layout.spans[span].size):
+        levels = (layout.spans[span].size - 1) * (span in layout.levels)
+        if (size := levels or layout.spans[span].size) <= room and levels <= room_for_levels:
+            chosen.append(span)
+            room, room_for_levels = room - size, room_for_levels - levels
+    return Dense(objective, sorted(chosen))
+
+
+class Curvature:
+    def __init__(self, objective: Objective, dense: Dense | None = None, constant: bool = False) -> None:
+        """`constant` takes each row's curvature for 1."""
+        self.objective = objective
+        self.dense = dense or _affordable_dense(objective)
+        design = objective.design
+        self.side = len(self.dense.slots) if self.dense else 0
+        self.all_dense = self.dense is not None and self.dense.spans == design.layout.sparse_spans
+        self.joint = design.outputs <= JOINT_CLASSES and design.outputs * self.side <= limits.DECOMPOSED_WEIGHTS
+        self.complete = self.all_dense and self.joint  # no term of the true matrix is left out
+        self.constant = constant or objective.family.quadratic
+
+    @cached_property
+    def sample(self) -> Objective | None:
+        """The objective on far fewer rows, where those stand for all in the dense slots."""
+        objective, design = self.objective, self.objective.design
+        if design.rows < 12_000 or not self.dense or (needed := self._rows_needed(self.dense)) > design.rows / 4:
+            return None
+        wanted = max(30 * self.side * design.outputs, min(design.rows / 16, SAMPLE_CELLS / (1 + design.columns)))
+        rows = design.sample(int(max(needed, min(wanted, design.rows / 4))))
+        sample = objective.on(rows)
+        ratios = sample.mean_squares[self.dense.slots] / objective.mean_squares[self.dense.slots]
+        return sample if ((ratios > 1 / 2) & (ratios < 2)).all() else None
+
+    def _rows_needed(self, dense: Dense) -> float:
+        design, moments = self.objective.design, self.objective.moments
+        size: float = max(2_000, 7 * self.side * design.outputs)
+        for span in design.layout.levels.keys() & dense.spans:
+            size = max(size, 30 / max(moments.mean[design.layout.levels[span]].min(), 1e-12))
+        if design.classes:
+            size = max(size, 3 * self.side / max(self.objective.class_shares.min(), 1e-12))
+        if (row_weights := design.row_weights) is not None:  # uneven weights count for fewer rows
+            size *= design.rows * float(np.square(row_weights / design.total_weight).sum())
+        return size
+
+    @cached_property
+    def basis(self) -> Basis:
+        assert self.dense
+        by_svd = self.objective.design.rows * self.side**2 <= SVD_WORK
+        return (basis_by_svd if by_svd else basis_by_gram)(self.objective, self.dense)
+
+    def cost(self, effort: int) -> float:
+        """Of one measurement, roughly, in passes. Counted and never timed, so that every run decides alike."""
+        design = self.objective.design
+        rows = self.sample.design.rows if effort == FROM_SAMPLE and self.sample else design.rows
+        outputs, numbers = design.outputs, design.layout.bias if self.dense else 0
+        matrices = max(1, outputs * (outputs - 1) // 2) if self.joint else outputs
+        a_row = numbers**2 + 25 * (numbers + ROW_OVERHEAD) * (1 + design.columns - design.layout.bias)
+        factoring = (outputs * self.side) ** 3 if self.joint else outputs * self.side**3
+        a_pass = 25 * design.rows * (design.columns + ROW_OVERHEAD) * (1 + outputs) / 2
+        return float((matrices * rows * a_row + factoring) / max(a_pass, 5e6))
+
+    def at(self, weights: Floats, smoothing: float, effort: int) -> tuple[Preconditioner, int]:
+        """Spends more effort as long as the matrix comes out nearly singular, and says how much it took."""
+        if effort == FROM_SAMPLE and not self.sample:
+            effort = FROM_ALL_ROWS
+        most = FROM_ALL_ROWS if self.objective.penalty.has_l1 else IN_BASIS
+        while not (measured := self._measure(weights, smoothing, effort)).sound and effort < most:
+            effort += 1
+        return measured, effort
+
+    def _measure(self, weights: Floats, smoothing: float, effort: int) -> Preconditioner:
+        objective, loss = self.objective, self.objective.loss._replace(smoothing=smoothing)
+        design, diagonal = objective.design, None if self.all_dense else self._diagonal(weights, loss)
+        if not self.dense or not self.side:
+            return Preconditioner(objective, self.dense, np.empty((1, 0, 0)), diagonal)
+        vectors = self.basis.vectors if effort == IN_BASIS else None
+        grams = self._grams(weights, loss, effort)
+        penalty = objective.penalty.curvature(self.dense.slots)
+        penalty = penalty if vectors is None else vectors.T @ penalty @ vectors
+        matrices = _joined(grams, design.outputs, penalty) if self.joint and design.outputs > 1 else grams + penalty
+        return Preconditioner(objective, self.dense, matrices, diagonal, vectors)
+
+    def _diagonal(self, weights: Floats, loss: Loss) -> Floats:
+        objective, design, layout = self.objective, self.objective.design, self.objective.design.layout
+        sums = design.sum(_block_diagonal, *objective.for_kernels(weights), loss, not self.dense)
+        diagonal, slots, sparse = sums[:, :, 1] / design.total_weight, layout.sparse_block, objective.sparse
+        if sparse.is_scaled:
+            firsts, total = sums[:, slots, 0] / design.total_weight, diagonal[:, layout.bias, None]
+            diagonal[:, slots] += sparse.centre * (sparse.centre * total - 2 * firsts)
+            diagonal[:, slots] *= sparse.units**2
+        return diagonal
+
+    def _grams(self, weights: Floats, loss: Loss, effort: int) -> Floats:
+        design = self.sample.design if effort == FROM_SAMPLE and self.sample else self.objective.design
+        vectors = self.basis.vectors if effort == IN_BASIS else None
+        from_rows = vectors if effort == IN_BASIS and self.basis.delicate else None
+        at = (*self.objective.for_kernels(weights), None if self.constant else loss)
+        grams = design.sum(_block_grams, *at, self.dense, self.joint, from_rows) / design.total_weight
+        return grams if vectors is from_rows or vectors is None else vectors.T @ grams @ vectors
+
+
+def _joined(grams: Floats, classes: int, penalty: Floats) -> Floats:
+    side = len(penalty)
+    matrix = np.zeros((classes, side, classes, side))
+    for gram, (first, second) in zip(grams, itertools.combinations(range(classes), 2), strict=True):
+        matrix[first, :, second] = matrix[second, :, first] = -gram
+    for own in range(classes):
+        matrix[own, :, own] = penalty - matrix[own].sum(axis=1)
+    return matrix.reshape(1, classes * side, classes * side)

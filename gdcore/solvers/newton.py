@@ -1,0 +1,222 @@
+"""Descent preconditioned by measured curvature, with L-BFGS memory and a line search.
+
+On a small table that is Newton's method, run to rounding level. A large table starts from the fit of a
+sample, whose curvature also serves, and so is read only a few times.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from gdcore.kernels.types import Block, Floats, Scaling
+from gdcore.objective.objective import Objective, Point, block_scores
+from gdcore.solvers.curvature import FROM_ALL_ROWS, FROM_SAMPLE, IN_BASIS, Curvature
+from gdcore.solvers.state import NewtonState, Outcome
+
+SMALL_CELLS = 1_000_000
+ROUNDING_LEVEL = 1e-30  # each tolerance is a share of the loss that a further step may still promise
+LARGE_TOLERANCE = 2e-9
+COARSE_TOLERANCE = 1e-4
+FINEST_SMOOTHING = 1e-4  # of the loss
+
+
+def _largest_score(block: Block, scaling: Scaling, weights: Floats) -> float:
+    return float(abs(block_scores(block, scaling, weights)).max())
+
+
+class QuasiNewton:
+    def __init__(self, objective: Objective, tolerance: float | None = None) -> None:
+        self.objective = objective
+        self.curvature = Curvature(objective)
+        design, complete = objective.design, self.curvature.complete
+        small = design.rows * design.columns <= SMALL_CELLS
+        # Curvature with terms left out can understate what remains, and takes long over the last digits.
+        if tolerance is None:
+            tolerance = (ROUNDING_LEVEL if complete else 1e-18) if small else LARGE_TOLERANCE / (1 if complete else 50)
+        self.tolerance = tolerance
+        self._sizes = np.sqrt(objective.mean_squares) + objective.zeros()
+        self._memory = 10 if complete else min(20, max(4, 2**22 // objective.zeros().size))
+        self._patience = 2 if complete and objective.family.newton else 10
+
+    def start(self, weights: Floats | None = None) -> bool:
+        """Begins at `weights`, or at a start of its own choice. True if that start is worth an epoch."""
+        coarse = self._coarse_fit() if weights is None else None
+        smoothing = coarse.smoothing if coarse else 0.0
+        if weights is None:
+            weights = coarse.point.weights if coarse else self.objective.constant_model()
+        if self.objective.family.kinked and not coarse:
+            smoothing = self.objective.at(weights, with_gradient=False).loss
+        point = self.objective.smoothed(smoothing).at(weights)
+        effort = FROM_ALL_ROWS if self.tolerance == ROUNDING_LEVEL else FROM_SAMPLE
+        self.state = NewtonState(point, anchor=weights, step=weights, effort=effort, smoothing=smoothing)
+        self._measure()
+        self._plan()
+        return bool(coarse or self.state.outcome)
+
+    def resume(self, state: NewtonState) -> None:
+        self.state = state
+        self._preconditioner, _ = self.curvature.at(state.anchor, state.smoothing, state.effort)
+
+    def advance(self) -> Point:
+        state = self.state
+        if point := self._line_search():
+            self._remember(point)
+        elif state.pairs or state.steps_since_anchor or state.effort == FROM_SAMPLE:
+            state.effort = max(state.effort, FROM_ALL_ROWS)
+            state.pairs = []
+            self._measure()
+        else:
+            state.idle = self._patience
+        self._plan()
+        return state.point
+
+    def run(self, weights: Floats | None = None, steps: int = 200, until: Callable[[], bool] = bool) -> NewtonState:
+        self.start(weights)
+        for _ in range(steps):
+            if self.state.outcome or until():
+                break
+            self.advance()
+        return self.state
+
+    def mark_redundancy(self, sizes: Floats) -> Floats:
+        """Sets for each slot how far it takes part in collinear directions."""
+        if self.state.effort == IN_BASIS and self.curvature.dense:
+            sizes[self.curvature.dense.slots] = self.curvature.basis.redundancy
+        return sizes
+
+    def _coarse_fit(self) -> NewtonState | None:
+        one_step_suffices = self.curvature.constant and self.tolerance == ROUNDING_LEVEL
+        if one_step_suffices or not self.curvature.all_dense or not self.curvature.sample:
+            return None
+        coarse = QuasiNewton(self.curvature.sample, COARSE_TOLERANCE).run(steps=60)
+        return coarse if coarse.outcome == "converged" else None
+
+    def _gradient(self, point: Point) -> Floats:
+        return self.objective.penalty.added_to(point.gradient, point.weights)
+
+    def _rounding(self) -> tuple[float, float]:
+        """How much rounding blurs a score, and how much it blurs the objective."""
+        point = self.state.point
+        score = 2e-16 * float(np.vdot(abs(point.weights), self._sizes))
+        return score, 1e-14 * point.value + 2 * score * (math.sqrt(point.value) + score)
+
+    def _line_search(self) -> Point | None:
+        """The full step if it lowers the objective, else ever shorter ones, placed by a parabola."""
+        state, length = self.state, 1.0
+        objective = self.objective.smoothed(state.smoothing) if state.smoothing else self.objective
+        here, slope, blur = state.point, -2 * state.decrement, self._rounding()[1]
+        for _ in range(60):
+            there = objective.at(here.weights + length * state.step)
+            rise = there.value - here.value
+            if rise <= 1e-4 * length * slope + blur:
+                return there
+            shorter = -slope * length / (2 * (rise - slope * length)) if math.isfinite(rise) else 0
+            length *= min(max(shorter, 0.1), 0.5)
+            if -slope * length < blur:
+                break
+        return None
+
+    def _remember(self, point: Point) -> None:
+        state = self.state
+        step, change = (
+            point.weights - state.point.weights,
+            self._gradient(point) - self._gradient(state.point),
+        )
+        if np.vdot(step, change) > 1e-10 * state.decrement:
+            state.pairs = [*state.pairs[1 - self._memory :], (step, change)]
+        state.idle = 0 if state.point.value - point.value > self._rounding()[1] else state.idle + 1
+        state.point = point
+        state.steps += 1
+        state.steps_since_anchor += 1
+        if state.effort == FROM_SAMPLE and state.steps > 12 + self.curvature.cost(FROM_ALL_ROWS):
+            state.effort = FROM_ALL_ROWS
+            self._measure()
+        elif self._curvature_is_stale():
+            self._measure()
+
+    def _curvature_is_stale(self) -> bool:
+        """Measure again once the steps since the last time have cost as much, if there is anything to gain."""
+        state, curvature = self.state, self.curvature
+        if curvature.constant or curvature.cost(state.effort) > 2 * state.steps_since_anchor:
+            return False
+        promise = state.decrement / state.point.value if state.point.value else 0.0
+        if not curvature.all_dense or (state.effort > FROM_SAMPLE and not curvature.joint):
+            return promise > 1e-3 or state.steps_since_anchor >= 20
+        if state.effort == FROM_SAMPLE:
+            return promise > 0.05
+        return promise > 1e-12 and (state.slow or promise > (1e-5 if self.tolerance == ROUNDING_LEVEL else 1e-3))
+
+    def _measure(self) -> None:
+        state = self.state
+        state.anchor, state.steps_since_anchor = state.point.weights, 0
+        self._preconditioner, state.effort = self.curvature.at(state.anchor, state.smoothing, state.effort)
+        if self.curvature.complete and self.objective.family.newton:
+            state.pairs = []
+
+    def _plan(self) -> None:
+        """Chooses the next step, and sees whether it is worth taking."""
+        state, weights, gradient = self.state, self.state.point.weights, self._gradient(self.state.point)
+        if self.objective.penalty.has_l1:
+            state.step = self._preconditioner.step_with_l1(gradient, state.pairs, weights)
+            gain = float(((abs(weights) - abs(weights + state.step)) @ self.objective.penalty.l1).sum())
+        else:
+            state.step, gain = self._preconditioner.step(gradient, state.pairs), 0.0
+        decrement = max((gain - float(np.vdot(gradient, state.step))) / 2, 0.0)
+        state.slow, state.decrement = decrement > state.decrement / 20, decrement
+        if decrement < state.least_decrement / 4:
+            state.least_decrement, state.idle = decrement, 0
+        state.outcome = self._judge_smoothed() if self.objective.family.kinked else self._judge()
+
+    def _judge(self) -> Outcome | None:
+        state, objective = self.state, self.objective
+        value, (score_blur, value_blur) = state.point.value, self._rounding()
+        if objective.family.separable and not objective.penalty:
+            if objective.family.link.classifies and not state.point.errors:
+                return "separable"
+            if state.decrement <= max(min(self.tolerance, LARGE_TOLERANCE), 1e-10) * value and self._runs_away():
+                return "separable" if state.decrement <= 1e-11 * value or state.idle >= self._patience else None
+        if state.decrement <= self.tolerance * value + (score_blur / 30) ** 2:
+            return "converged"
+        if (
+            state.decrement <= 1e-16 * value
+            and state.effort == FROM_ALL_ROWS
+            and self.curvature.complete
+            and objective.family.newton
+        ):
+            # This last step mends the last digits of the weights, and none of the loss, so it needs no pass.
+            state.point.weights = state.point.weights + state.step
+            return "converged"
+        if state.idle >= self._patience:
+            return "converged" if state.decrement <= LARGE_TOLERANCE * value + 100 * value_blur else "stalled"
+        return None
+
+    def _runs_away(self) -> bool:
+        """A step that promises next to nothing, yet moves some score far, is on its way to infinity."""
+        objective, step = self.objective, self.state.step
+        if (abs(step) @ objective.reach).max() < 0.1:
+            return False
+        return max(objective.map(_largest_score, step)) >= 0.1
+
+    def _typical_loss(self) -> float:
+        """Outliers can swell the mean loss of a quantile without bound, and must not coarsen its fit."""
+        point = self.state.point
+        if self.objective.family.link.classifies:
+            return point.value
+        return min(point.value, max(self.objective.median_residual(point.weights), 1e-9 * point.value))
+
+    def _judge_smoothed(self) -> Outcome | None:
+        """A kinked loss is solved ever more sharply, each time from the last solution."""
+        state, point = self.state, self.state.point
+        if point.loss <= self._rounding()[0] * 1e4 and not self.objective.penalty:
+            return "separable" if self.objective.family.link.classifies else "converged"
+        if state.decrement > 1e-3 * state.smoothing and state.idle < self._patience:
+            return None
+        if state.smoothing <= max(FINEST_SMOOTHING, 10 * self.tolerance) * self._typical_loss():
+            return "converged"
+        state.smoothing /= 5
+        state.point = self.objective.smoothed(state.smoothing).at(point.weights)
+        state.pairs, state.idle, state.least_decrement = [], 0, math.inf
+        self._measure()
+        self._plan()
+        return state.outcome

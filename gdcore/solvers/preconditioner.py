@@ -1,0 +1,128 @@
+"""A measured curvature, and the steps that follow from it."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from gdcore.kernels.lasso import Quadratic, minimize_lasso
+from gdcore.kernels.types import Floats
+from gdcore.objective.objective import Objective
+from gdcore.solvers.gram import Dense
+
+Pairs = list[tuple[Floats, Floats]]
+
+NEARLY_SINGULAR = 1e-10  # the reciprocal of a condition number
+
+
+def _factored(matrix: Floats) -> tuple[Floats, Floats, bool]:
+    """A Cholesky factor at a unit diagonal, damped if it must be, those units, and whether it is sound."""
+    heights = matrix.diagonal()
+    units = np.maximum(heights, 1e-30 * heights.max() + 1e-200) ** -0.5
+    unit_matrix = matrix * units * units[:, None]
+    for damping in (0.0, 1e-12, 1e-8, 1e-4, 1.0):
+        upper, failed = lapack.dpotrf((unit_matrix + damping * np.eye(len(units)) if damping else unit_matrix).T)
+        if not failed:
+            return upper, units, not damping and lapack.dpocon(upper, 1.0)[0] > NEARLY_SINGULAR
+    return np.eye(len(units)), units, False
+
+
+class Preconditioner:
+    """Full matrices over the dense slots (one for all outputs, or one each), and a diagonal over the rest."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        dense: Dense | None,
+        matrices: Floats,
+        diagonal: Floats | None,
+        vectors: Floats | None = None,
+    ) -> None:
+        self.objective, self.matrices, self.diagonal, self.vectors = objective, matrices, diagonal, vectors
+        self.slots = dense.slots if dense else np.empty(0, np.intp)
+        levels = objective.design.layout.levels
+        self._levels = [slots for span, slots in levels.items() if not dense or span not in dense.spans]
+        self.factors = [_factored(self._anchored(matrix)) for matrix in matrices if matrix.size]
+        self.sound = all(sound for *_, sound in self.factors)
+
+    def _anchored(self, matrix: Floats) -> Floats:
+        """Softmax ignores a shift of all classes. No gradient points that way, so any curvature will do there."""
+        classes = self.objective.design.outputs // len(self.matrices)
+        if classes == 1:
+            return matrix
+        heights = matrix.diagonal().reshape(classes, -1).mean(axis=0)
+        return np.asarray(matrix + np.tile(np.diag(heights / classes), (classes, classes)))
+
+    @cached_property
+    def _heights(self) -> Floats:
+        """The diagonal outside the dense slots, and 0 elsewhere."""
+        heights = self.objective.zeros()
+        if self.diagonal is not None:
+            outside = self.objective.live.copy()
+            outside[self.slots] = False
+            floor = 1e-12 * self.objective.mean_squares * self.diagonal.max() + 1e-200
+            heights += np.maximum(self.diagonal + self.objective.penalty.l2, floor) * outside
+        return heights
+
+    def solve(self, gradient: Floats) -> Floats:
+        """The inverse of the curvature, times `gradient`."""
+        out = np.zeros(gradient.shape) if self.diagonal is None else self._solve_diagonal(gradient, self.diagonal)
+        dense = gradient.take(self.slots, axis=1)
+        dense = dense if self.vectors is None else dense @ self.vectors
+        for (upper, units, _), part in zip(self.factors, dense.reshape(len(self.matrices), -1), strict=False):
+            np.multiply(units, lapack.dpotrs(upper, units * part)[0], out=part)
+        out[:, self.slots] += dense if self.vectors is None else dense @ self.vectors.T
+        return out
+
+    def _solve_diagonal(self, gradient: Floats, diagonal: Floats) -> Floats:
+        out = np.divide(gradient, self._heights, out=np.zeros(gradient.shape), where=self._heights > 0)
+        bias = self.objective.design.layout.bias
+        # A baseline level moves only if the bias and all other levels move against each other.
+        for slots in self._levels if self.objective.live[bias] else ():
+            others = slice(slots.start + 1, slots.stop)
+            height = diagonal[:, slots.start] + self.objective.penalty.l2[others].sum() + 1e-12 * diagonal[:, bias]
+            move = (gradient[:, bias] - gradient[:, others].sum(axis=1)) / (height + 1e-200)
+            out[:, bias] += move
+            out[:, others] -= move[:, None]
+        return out
+
+    def step(self, gradient: Floats, pairs: Pairs) -> Floats:
+        """The L-BFGS two-loop recursion, with this curvature as its first guess."""
+        rest, shares = gradient, []
+        for step, change in reversed(pairs):
+            shares.append(np.vdot(step, rest) / np.vdot(step, change))
+            rest = rest - shares[-1] * change
+        rest = self.solve(rest)
+        if pairs:
+            step, change = pairs[-1]
+            rest *= np.vdot(step, change) / np.vdot(change, self.solve(change))
+        for (step, change), share in zip(pairs, reversed(shares), strict=True):
+            rest += step * (share - np.vdot(change, rest) / np.vdot(step, change))
+        return -rest
+
+    def step_with_l1(self, gradient: Floats, pairs: Pairs, weights: Floats) -> Floats:
+        """To the minimum of the same quadratic plus the l1 penalty."""
+        matrix, start = self._quadratic(pairs), weights.ravel()
+        end, l1 = start.copy(), np.tile(self.objective.penalty.l1, len(weights))
+        work = self.matrices.size + matrix.columns.size + len(start)
+        scratch = np.zeros(self.matrices.shape[:2]), np.zeros(len(matrix.signs))
+        minimize_lasso(matrix, gradient.ravel(), l1, start, end, *scratch, int(np.clip(1e9 / work, 20, 20_000)))
+        return (end - start).reshape(weights.shape)
+
+    def _quadratic(self, pairs: Pairs) -> Quadratic:
+        """The curvature with the BFGS update of each pair, as two more columns."""
+        outputs, width = self._heights.shape
+        places = (np.arange(outputs)[:, None] * width + self.slots).reshape(self.matrices.shape[:2])
+        blocks = self.matrices * (1 + 1e-10 * np.eye(places.shape[1]))
+        block_of, place_of = np.full((2, outputs * width), -1, np.int32)
+        block_of[places], place_of[places] = np.indices(places.shape)
+        columns, signs = np.zeros((outputs * width, 2 * len(pairs))), np.tile([1.0, -1.0], len(pairs))
+        for number, (step, change) in enumerate((step.ravel(), change.ravel()) for step, change in pairs):
+            image = self._heights.ravel() * step + columns @ (signs * (step @ columns))
+            image[places] += (blocks @ step[places][:, :, None])[:, :, 0]
+            if step @ image > 0:
+                columns[:, 2 * number] = change / np.sqrt(step @ change)
+                columns[:, 2 * number + 1] = image / np.sqrt(step @ image)
+        diagonal = self._heights.flatten()
+        diagonal[places] = blocks.diagonal(axis1=1, axis2=2)
+        return Quadratic(blocks, block_of, place_of, diagonal + columns**2 @ signs, columns, signs)

@@ -1,0 +1,19 @@
+"""What the training loop asks of a method."""
+
+import numpy as np
+
+from gdcore.objective.objective import Objective, Point
+from gdcore.solvers.state import State, StopReason
+
+
+class Solver:
+    """It keeps all that it needs to go on in `state`."""
+
+    def __init__(self, objective: Objective, state: State) -> None:
+        self.objective, self.state = objective, state
+        self.stop_reason: StopReason | None = None  # once it sees no use in another step
+        self.redundancy = np.zeros(objective.design.layout.width)  # each slot's part in collinear directions
+
+    def step(self, out_of_time: bool, /) -> Point | None:
+        """Works for a short while. Gives the point at which an epoch ended, if one did. Out of time, it ends one."""
+        raise NotImplementedError

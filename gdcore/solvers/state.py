@@ -1,0 +1,114 @@
+"""Training state as a value. Checkpoints and warm starts save and load it."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import PlainSerializer
+
+from gdcore import limits
+from gdcore.errors import Notice
+from gdcore.kernels.types import Scaling
+from gdcore.matrix.design import Design
+from gdcore.matrix.moments import Moments
+from gdcore.objective.metrics import Metrics
+from gdcore.objective.objective import Objective, Point
+from gdcore.objective.penalty import Penalty
+from gdcore.options import Options
+from gdcore.storage import Array, storable
+
+COSINE_EPOCHS = 500  # where `epochs` is `auto`
+
+GivenOptions = Annotated[Options, PlainSerializer(Options.given)]
+StopReason = Literal["converged", "tolerance", "epochs", "early_stopping", "time_limit"]
+Outcome = Literal["converged", "separable", "stalled"]
+
+
+@storable
+@dataclass
+class NewtonState:
+    """The memory of the method `auto`."""
+
+    point: Point
+    anchor: Array  # the weights at which the curvature was measured
+    step: Array  # the next one
+    effort: int = 0
+    smoothing: float = 0.0
+    pairs: list[tuple[Array, Array]] = field(default_factory=list)  # steps, and the gradient's change over each
+    decrement: float = np.inf  # how much the next step promises
+    least_decrement: float = np.inf
+    slow: bool = False
+    steps: int = 0
+    steps_since_anchor: int = 0
+    idle: int = 0
+    outcome: Outcome | None = None
+
+
+@storable
+@dataclass
+class TextbookState:
+    """The memory of textbook descent."""
+
+    weights: Array  # in the middle of an epoch too
+    memory: Array  # the optimizer's
+    steps: int = 0
+    position: int = 0  # rows done in this epoch
+    window: list[float] = field(default_factory=list)  # the objective in the last few epochs
+    window_mean: float = np.inf  # of the window before
+    stalls: int = 0  # windows that were no lower than the one before
+    cuts: int = 0  # the same, with those of the models that this one goes on from
+    flat: int = 0  # windows in a row that hardly differed from the one before
+
+
+@storable
+@dataclass
+class EpochResult:
+    epoch: int
+    weights: Array
+    value: float
+    metrics: Metrics
+
+
+@storable
+@dataclass
+class State:
+    requested: GivenOptions
+    options: GivenOptions  # as resolved
+    centre: Array
+    scale: Array
+    means: Array  # these three describe each slot in the rows of the first model, through every warm start
+    start: Array  # the first weights
+    rows_seen: int  # with those of earlier models that this one goes on from
+    row_weight: float  # the mean among those
+    first_epoch: int = 0
+    warm: bool = False
+    incremental: bool = False  # a warm start at a small rate, after which every later one is too
+    start_value: float = np.inf
+    last: EpochResult | None = None
+    best: EpochResult | None = None  # by validation loss
+    first_rise: int | None = None  # the epoch at which the loss first rose
+    seconds: float = 0.0
+    notices: list[Notice] = field(default_factory=list)
+    stop_reason: StopReason | None = None
+    newton: NewtonState | None = None
+    textbook: TextbookState | None = None
+
+    @property
+    def epoch(self) -> int:
+        """The one in progress."""
+        return self.last.epoch + 1 if self.last else self.first_epoch
+
+    @property
+    def end(self) -> int:
+        """The epoch before which the run ends at the latest."""
+        automatic = COSINE_EPOCHS if self.options.schedule == "cosine" else limits.AUTO_EPOCHS
+        return self.first_epoch + (automatic if self.options.epochs == "auto" else self.options.epochs)
+
+    @property
+    def scaling(self) -> Scaling:
+        return Scaling(self.centre, self.scale)
+
+    def objective(self, design: Design, moments: Moments) -> Objective:
+        options, l2 = self.options, 0.0 if self.options.l2 == "auto" else self.options.l2
+        penalty = Penalty(design.layout, self.scaling, options.l1, l2, on_own_units=not options.standardize)
+        return Objective(design, moments, self.scaling, options.loss, penalty)

@@ -1,0 +1,1 @@
+"""Typed columns, and the way to them from arrays and data frames."""

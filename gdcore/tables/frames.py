@@ -1,0 +1,116 @@
+"""A pandas or Polars frame or an Arrow table, typed as its upload would be."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gdcore.errors import TrainingError, quoted
+from gdcore.kernels.types import Floats
+from gdcore.tables.arrow import numbers_or_dates, to_numpy
+from gdcore.tables.levels import from_texts, one_spelling
+from gdcore.tables.markers import is_gap
+from gdcore.tables.table import NO_LEVEL, Column, ColumnType
+from gdcore.tables.text import are_codes, date_text, level_text, trimmed
+
+_PLAIN_FORMS: dict[ColumnType, list[Any]] = {
+    "number": [pa.float64()],
+    "date": [pa.timestamp("us"), pa.timestamp("us", "UTC")],
+}
+
+
+def named_cells(frame: Any) -> dict[str, Any]:
+    """Each column as it is. Only those that are used are converted, so no other can be in the way."""
+    if hasattr(frame, "iloc"):
+        pairs = list(frame.items())
+    elif hasattr(frame, "get_columns"):
+        pairs = [(series.name, series) for series in frame.get_columns()]
+    else:
+        table = pa.table(frame)
+        pairs = list(zip(table.column_names, table.columns, strict=True))
+    for name, count in Counter(str(name) for name, _ in pairs).most_common(1):
+        if count > 1:
+            raise TrainingError("duplicate_column", f"X has {count} columns called {quoted(name)}.", name)
+    return {str(name): cells for name, cells in pairs}
+
+
+def typed_column(name: str, cells: Any, wanted: ColumnType | None = None) -> Column:
+    """Of the type that a model wants, or else of its own. Text may hold plain numbers or ISO dates."""
+    array = _as_arrow(name, cells)
+    column = numbers_or_dates(name, array)
+    if column and wanted in (None, column.type):
+        return replace(column, unnamed=not name)
+    column = _as_text(column) if column else _text_column(name, array)
+    if wanted == "category":
+        return column
+    present = [level for level in column.levels if not is_gap(level)]
+    for kind in [wanted] if wanted else _PLAIN_FORMS if not are_codes(present) else ():
+        if (values := _parsed(present, kind)) is not None:
+            by_level = np.full(len(column.levels) + 1, np.nan)
+            by_level[:-1][[not is_gap(level) for level in column.levels]] = values
+            return Column(name, kind, by_level[column.values], unnamed=not name)
+    if wanted:
+        raise _misfit(column, wanted)
+    spelt = one_spelling(column.levels, lambda: np.bincount(column.values + 1)[1:].tolist())
+    return from_texts(name, spelt, column.values) if spelt else column
+
+
+def _as_arrow(name: str, cells: Any) -> Any:
+    try:
+        array = cells.to_arrow() if hasattr(cells, "to_arrow") else cells
+        array = array if isinstance(array, pa.ChunkedArray | pa.Array) else pa.array(array, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):  # Python objects of several types
+        import pandas as pd
+
+        array = pa.array([None if pd.isna(cell) is True else str(cell) for cell in cells], pa.large_string())
+    if pa.types.is_nested(array.type):
+        message = f"Column {quoted(name)} holds lists or objects. Give each value a column, or exclude it."
+        raise TrainingError("nested_value", message, name)
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    return array.dictionary.cast(_readable(array.type.value_type)).take(array.indices) if _is_coded(array) else array
+
+
+def _is_coded(array: Any) -> bool:
+    return bool(pa.types.is_dictionary(array.type))
+
+
+def _readable(kind: Any) -> Any:
+    return pa.large_string() if pa.types.is_string_view(kind) else kind
+
+
+def _text_column(name: str, array: Any) -> Column:
+    try:
+        coded = array.cast(pa.large_string()).dictionary_encode()
+    except pa.ArrowException:
+        message = f"Column {quoted(name)} is of the type {array.type}, which is no number, date or text. Exclude it."
+        raise TrainingError("unsupported_type", message, name) from None
+    texts = list(map(trimmed, coded.dictionary.to_pylist()))
+    return from_texts(name, texts, to_numpy(coded.indices, np.int32, NO_LEVEL))
+
+
+def _as_text(column: Column) -> Column:
+    values, codes = np.unique(column.values, return_inverse=True)
+    write = date_text if column.type == "date" else level_text
+    return from_texts(column.name, [write(value) if value == value else "" for value in values.tolist()], codes)
+
+
+def _parsed(texts: list[str], kind: ColumnType) -> Floats | None:
+    for form in _PLAIN_FORMS[kind]:
+        with suppress(pa.ArrowInvalid):
+            column = numbers_or_dates("", pa.array(texts, pa.large_string()).cast(form))
+            assert column
+            return np.asarray(column.values)
+    return None
+
+
+def _misfit(column: Column, wanted: ColumnType) -> TrainingError:
+    misfits = (
+        code for code, level in enumerate(column.levels) if not is_gap(level) and _parsed([level], wanted) is None
+    )
+    code = next(misfits, 0)
+    row, form = int(np.argmax(column.values == code)) + 1, "a plain number" if wanted == "number" else "an ISO date"
+    message = f"Row {row} of column {quoted(column.name)} holds {quoted(column.levels[code])}, which is not {form}."
+    return TrainingError(f"not_a_{wanted}", message, column.name, row)

@@ -1,0 +1,95 @@
+"""The levels of a category, and how they match those of another table."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gdcore.kernels.types import Codes, Floats
+from gdcore.tables.markers import is_gap
+from gdcore.tables.table import NO_LEVEL, Column
+from gdcore.tables.text import level_text
+
+BOOLEAN_LEVELS = ("false", "true")
+ANY_CASE = ("yes", "no", *BOOLEAN_LEVELS)
+
+
+def places_of(levels: Sequence[str]) -> dict[str, int]:
+    """Each level's place. The words for yes and no are also found in lower case."""
+    places = {level: place for place, level in enumerate(levels)}
+    return {level.lower(): place for level, place in places.items() if level.lower() in ANY_CASE} | places
+
+
+def find_level(level: str, places: dict[str, int], default: int) -> int:
+    if (place := places.get(level)) is not None:
+        return place
+    return places.get(level.lower(), default) if level.lower() in ANY_CASE else default
+
+
+def code_table(new_codes: Sequence[int] | NDArray[Any], for_missing: int = NO_LEVEL) -> Codes:
+    """Indexed by a column's codes, it gives the new ones. NO_LEVEL picks the last."""
+    table = np.empty(len(new_codes) + 1, np.int32)
+    table[:-1], table[-1] = new_codes, for_missing
+    return table
+
+
+def from_texts(name: str, texts: Sequence[str], codes: NDArray[Any]) -> Column:
+    """The cells `texts[codes]`. Equal texts merge, and blanks are missing."""
+    levels = sorted(set(texts) - {""})
+    places = {level: place for place, level in enumerate(levels)}
+    return Column(name, "category", code_table([places.get(text, NO_LEVEL) for text in texts])[codes], tuple(levels))
+
+
+def as_category(column: Column) -> Column:
+    """Numbers as levels."""
+    if column.type == "category":
+        return column
+    values, codes = _distinct(column.values)
+    levels = tuple(map(level_text, values[~np.isnan(values)].tolist()))
+    codes[codes >= len(levels)] = NO_LEVEL
+    return Column(column.name, "category", codes, levels, column.unnamed, from_numbers=True)
+
+
+def _distinct(numbers: Floats) -> tuple[Floats, Codes]:
+    """As `np.unique` with its inverse. Whole numbers in a short range, as most codes are, need no sort."""
+    least = numbers.min()
+    if (
+        numbers.max() - least < len(numbers)
+        and ((offsets := (numbers - least).astype(np.intp)) + least == numbers).all()
+    ):
+        in_use = np.bincount(offsets) > 0
+        return np.flatnonzero(in_use) + least, (in_use.cumsum(dtype=np.int32) - 1)[offsets]
+    values, codes = np.unique(numbers, return_inverse=True)
+    return values, codes.astype(np.int32)
+
+
+def in_natural_order(levels: Sequence[str]) -> list[str]:
+    """By value where all are numbers, so that 2 comes before 10, and otherwise as text."""
+    try:
+        values = [float(level) for level in levels]
+    except ValueError:
+        return sorted(levels)
+    return (
+        [level for _, level in sorted(zip(values, levels, strict=True))]
+        if np.isfinite(values).all()
+        else sorted(levels)
+    )
+
+
+def one_spelling(levels: Sequence[str], counts: Callable[[], list[int]]) -> list[str] | None:
+    """The levels with one spelling for each of true, false, yes and no. None where they have none of these."""
+    short = {text.lower() for text in levels if len(text) <= len("false")}
+    spellings = {word: word for word in BOOLEAN_LEVELS if word in short}
+    if len(levels) > 1 and (answers := _answers(short, levels)):
+        rarest_first = sorted(zip(counts(), levels, strict=True))
+        spellings |= {text.lower(): text for _, text in rarest_first if text.lower() in answers}
+    return [spellings.get(text.lower(), text) for text in levels] if spellings else None
+
+
+def _answers(short_levels: set[str], levels: Sequence[str]) -> set[str]:
+    """The words for yes and no that are in use. Among other letters, Y and y may well differ."""
+    letters = short_levels & {"y", "n"}
+    if letters and all(text.lower() in letters or is_gap(text) for text in levels):
+        return letters
+    return short_levels & {"yes", "no"}

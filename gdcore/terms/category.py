@@ -1,0 +1,144 @@
+"""A category: a weight for each level but the first."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from gdcore.errors import Notice, counted, listed, quoted
+from gdcore.kernels.types import Codes, Floats
+from gdcore.matrix.layout import Span
+from gdcore.tables.levels import as_category, code_table, find_level, in_natural_order, places_of
+from gdcore.tables.table import Column, ColumnType
+from gdcore.terms.expressions import Expression, Lookup
+from gdcore.terms.term import Columns, Entries, Input, TrainingRows
+
+RARE_ROWS = 5  # a level with fewer rows than this, and less than RARE_SHARE of them, is pooled
+RARE_SHARE = 0.01
+
+
+class Category(Input, frozen=True):
+    """Its codes: the levels, one for the pooled levels if any, one for empty cells if training had any, and unseen."""
+
+    kind: str = "category"
+    levels: list[str]
+    pooled: list[str]
+    has_missing: bool
+    from_numbers: bool
+
+    @classmethod
+    def suits(cls, column: Column) -> bool:
+        return column.type == "category"
+
+    @classmethod
+    def learn(cls, column: Column, rows: TrainingRows) -> Self:
+        counts = np.bincount(rows.of(column) + 1, rows.weights, len(column.levels) + 1)
+        # The lightest row counts as one, so that neither the weights' unit nor merging equal rows matters.
+        counts = counts / (1 if rows.weights is None else rows.weights.min())
+        rare = (counts[1:] > 0) & (counts[1:] < min(RARE_ROWS, RARE_SHARE * counts.sum()) - 1e-9)
+        rare &= rows.pools and np.count_nonzero(rare) > 1
+        levels, pooled = (
+            in_natural_order([column.levels[code] for code in np.flatnonzero(chosen).tolist()])
+            for chosen in ((counts[1:] > 0) & ~rare, rare)
+        )
+        has_missing = bool(counts[0])
+        return cls(
+            name=column.name, levels=levels, pooled=pooled, has_missing=has_missing, from_numbers=column.from_numbers
+        )
+
+    @property
+    def read_as(self) -> ColumnType:
+        return "number" if self.from_numbers else "category"
+
+    @property
+    def known_texts(self) -> frozenset[str] | None:
+        return None if self.from_numbers else frozenset((*self.levels, *self.pooled))
+
+    @cached_property
+    def unseen_code(self) -> int:
+        return len(self.levels) + bool(self.pooled) + self.has_missing
+
+    @property
+    def missing_code(self) -> int:
+        return self.unseen_code - self.has_missing
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return dict.fromkeys(places_of(self.pooled), len(self.levels)) | places_of(self.levels)
+
+    def code_of(self, level: str) -> int:
+        return find_level(level, self._places, self.unseen_code)
+
+    def codes(self, column: Column) -> Codes:
+        column = as_category(column)
+        return np.asarray(code_table(list(map(self.code_of, column.levels)), self.missing_code)[column.values])
+
+    @property
+    def span(self) -> Span:
+        return Span(self.name, self.unseen_code + 1, "levels")
+
+    @property
+    def weight_names(self) -> Sequence[str | None]:
+        named = [None, *(f"{self.name}={level}" for level in self.levels[1:])]
+        return named + [None] * (self.unseen_code + 1 - len(named))
+
+    def encode(self, columns: Columns) -> Entries:
+        return Entries(self.codes(columns[self.name])[:, None])
+
+    def expression(self, weights: Floats) -> Expression:
+        return Lookup(self.name, weights)
+
+    def describe(self, weights: list[Any]) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "type": "category",
+            "baseline": self.levels[0] if self.levels else None,
+            "pooled": dict.fromkeys(self.pooled, weights[len(self.levels)]),
+            "missing_weight": weights[self.missing_code],
+            "unseen_weight": weights[self.unseen_code],
+        }
+
+    @property
+    def tick_labels(self) -> list[str]:
+        return [*self.levels, *["(rare)"] * bool(self.pooled), *["(empty)"] * self.has_missing]
+
+    def positions(self, column: Column) -> Floats:
+        return self.codes(column).astype(float)
+
+    def column_at(self, positions: Floats) -> Column:
+        levels = (*self.levels, *self.pooled[:1])
+        return Column(self.name, "category", code_table(range(len(levels)))[positions.round().astype(int)], levels)
+
+    def _empty_cell_notices(self, column: Column) -> list[Notice]:
+        stand_in = "a level of their own" if self.has_missing else "the column's average effect"
+        return self._filled_notices(column, stand_in)
+
+    def training_notices(self, column: Column, fit_bias: bool) -> list[Notice]:
+        notices = self._empty_cell_notices(column)
+        if not fit_bias:
+            message = (
+                f"The first level of {quoted(self.name)} has no weight, and there is no bias, so its rows get no "
+                "constant. Unless that is meant, leave fit_bias true."
+            )
+            notices.append(Notice(code="baseline_fixed", message=message, column=self.name))
+        if self.pooled:
+            message = (
+                f"{len(self.pooled):,} very rare levels of {quoted(self.name)} share one weight: "
+                f"{listed(self.pooled, 5)}. To keep them apart, name the column in features."
+            )
+            notices.append(Notice(code="levels_pooled", message=message, column=self.name))
+        return notices
+
+    def notices(self, column: Column) -> list[Notice]:
+        notices, column = self._empty_cell_notices(column), as_category(column)
+        codes = [code for code, level in enumerate(column.levels) if self.code_of(level) == self.unseen_code]
+        counts = np.bincount(column.values + 1, minlength=len(column.levels) + 1)[1:] if codes else None
+        if counts is not None and counts[codes].any():
+            message = (
+                f"{quoted(self.name)} has {counted(int(counts[codes].sum()), 'row')} with a level new to the model: "
+                f"{listed([column.levels[code] for code in codes if counts[code]], 5)}. "
+                "These get the column's average effect."
+            )
+            notices.append(Notice(code="unseen_level", message=message, column=self.name))
+        return notices

@@ -1,0 +1,160 @@
+"""A table as the rows of a fit: which of them count, their target, and their way into a design."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gdcore.errors import Notice, TrainingError, counted, listed, quoted
+from gdcore.kernels.types import Floats
+from gdcore.matrix.blocks import with_targets
+from gdcore.matrix.design import Design
+from gdcore.matrix.layout import Indices
+from gdcore.options import Label, MissingPolicy, Options
+from gdcore.tables.table import Column
+from gdcore.terms.encoder import Allocate, Encoder
+from gdcore.terms.roles import Roles
+from gdcore.terms.screening import reason_to_leave_out
+from gdcore.terms.targets import check_row_weights, known_target, learn_target
+from gdcore.terms.term import TrainingRows, default_term
+
+Mask = NDArray[np.bool_]
+
+
+class Known(NamedTuple):
+    """What an earlier fit learnt. Further rows are read by it."""
+
+    encoder: Encoder
+    family: str
+    classes: list[Label] | None
+
+
+def refuse_empty_cells(columns: Sequence[Column], kept: Mask | bool = True) -> None:
+    for column in columns:
+        if (empty := column.missing & kept).any():
+            row = int(empty.argmax()) + 1
+            message = f"Row {row} has no value of {quoted(column.name)}, and missing is set to error."
+            raise TrainingError("missing_value", message, column.name, row)
+
+
+def _positions(kept: Mask) -> Indices | None:
+    """None stands for all rows, which spares copies."""
+    return None if kept.all() else np.flatnonzero(kept)
+
+
+class Source:
+    """Arguments called `rows` count the rows that are kept, not those of the table. None stands for all."""
+
+    def __init__(
+        self,
+        roles: Roles,
+        options: Options,
+        missing: MissingPolicy = "impute",
+        known: Known | None = None,
+        validation: "Callable[[Known], Source] | None" = None,
+        allocate: Allocate = np.empty,
+    ) -> None:
+        """`validation` reads held-out rows that come apart from the table."""
+        self.roles, self.known, self._validation, self._allocate = roles, known, validation, allocate
+        self.validates, self._fit_bias = validation is not None, options.fit_bias
+        self._row_notices: list[Notice] = []
+        self._column_notices: list[Notice] = []
+        self._rows = _positions(self._with_all_cells(self._with_weight(self._with_target()), missing))
+        self.row_weights = self._weights_of(self._rows)
+        values = roles.target.take(self._rows)
+        self.target = known_target(values, known.family, known.classes) if known else learn_target(values, options)
+
+    def _with_target(self) -> Mask:
+        present, name = ~np.isnan(self.roles.target.numbers), self.roles.target.name
+        if not (count := np.count_nonzero(present)):
+            raise TrainingError("empty_target", f"The target {quoted(name)} is empty in every row.", name)
+        if count < len(present):
+            message = f"Left out {counted(len(present) - int(count), 'row')} without a value of {quoted(name)}."
+            self._row_notices.append(Notice(code="missing_target", message=message, column=name))
+        return present
+
+    def _with_weight(self, kept: Mask) -> Mask:
+        if not (weight := self.roles.weight):
+            return kept
+        row_weights = np.where(kept, weight.values, 0)
+        check_row_weights(row_weights, weight.name)
+        return row_weights > 0
+
+    def _with_all_cells(self, kept: Mask, missing: MissingPolicy) -> Mask:
+        if missing == "impute":
+            return kept
+        used, _ = self._useful(TrainingRows(_positions(kept)))
+        if missing == "error":
+            refuse_empty_cells(used, kept)
+        gappy = [column for column in used if (column.missing & kept).any()]
+        complete = kept.copy()
+        for column in gappy:
+            complete &= ~column.missing
+        names = listed([column.name for column in gappy])
+        if not complete.any():
+            raise TrainingError("no_complete_rows", f"Every row has an empty cell in {names}. Use missing=impute.")
+        if gappy:
+            message = f"Left out {counted(int(kept.sum() - complete.sum()), 'row')} with an empty cell in {names}."
+            self._row_notices.append(Notice(code="rows_dropped", message=message))
+        return complete
+
+    def _useful(self, rows: TrainingRows) -> tuple[list[Column], list[Notice]]:
+        columns = self.roles.features
+        if not self.roles.screened:
+            return columns, []
+        reasons = [reason_to_leave_out(column, rows, self._fit_bias) for column in columns]
+        return [column for column, why in zip(columns, reasons, strict=True) if not why], list(filter(None, reasons))
+
+    def _in_table(self, rows: Indices | None) -> Indices | None:
+        return rows if self._rows is None else self._rows if rows is None else self._rows[rows]
+
+    def _weights_of(self, table_rows: Indices | None) -> Floats | None:
+        return TrainingRows(table_rows).of(self.roles.weight) if self.roles.weight else None
+
+    def learn(self, rows: Indices | None) -> Encoder:
+        if self.known:
+            return self.known.encoder
+        table_rows = self._in_table(rows)
+        training = TrainingRows(table_rows, self._weights_of(table_rows), pools=self.roles.screened)
+        useful, self._column_notices = self._useful(training)
+        return Encoder([default_term(column, training) for column in useful])
+
+    def columns(self, encoder: Encoder, rows: Indices | None = None) -> list[Column]:
+        """The cells that the encoder reads, but for those of an array, of which there is nothing to tell."""
+        taken, by_name = TrainingRows(self._in_table(rows)), {column.name: column for column in self.roles.features}
+        columns = (by_name[name] for name in encoder.inputs)
+        return [replace(column, values=taken.of(column)) for column in columns if column.values.ndim == 1]
+
+    def encode(self, encoder: Encoder, rows: Indices | None = None) -> Design:
+        table_rows, targets = self._in_table(rows), self.target.numbers
+        block = encoder.encode(self.roles.features, len(self.roles.target.numbers), table_rows, self._allocate)
+        block = with_targets(block, targets if rows is None else targets[rows], self._weights_of(table_rows))
+        return Design(encoder.layout, block, len(self.target.classes or ()))
+
+    def validation(self, encoder: Encoder) -> "Source":
+        assert self._validation
+        try:
+            return self._validation(Known(encoder, self.target.family, self.target.classes))
+        except TrainingError as error:
+            raise error.within("In the validation dataset") from None
+
+    def check(self, encoder: Encoder) -> None:
+        """After `learn` gave `encoder`."""
+        if not encoder.terms:
+            reasons = " ".join(notice.message for notice in self._column_notices[:5])
+            message = f"No column is left to learn {quoted(self.roles.target.name)} from. {reasons}"
+            raise TrainingError("no_features", message.strip())
+        if all(column.values.ndim == 1 for column in self.roles.features):  # the names of an array differ
+            encoder.check_names()
+        if self.validates:
+            self.validation(encoder)
+
+    def notices(self, encoder: Encoder) -> list[Notice]:
+        """About the rows and columns, after `learn` gave `encoder`."""
+        columns = self.columns(encoder)
+        if self.known:
+            return [*self._row_notices, *encoder.notices(columns)]
+        cells = (encoder.inputs[column.name].training_notices(column, self._fit_bias) for column in columns)
+        return [*self._row_notices, *self._column_notices, *(notice for own in cells for notice in own)]

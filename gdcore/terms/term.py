@@ -1,0 +1,144 @@
+"""A term is the one thing that knows how columns become weights. A new kind is one subclass of `Term`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, Self
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, BeforeValidator, SerializeAsAny
+
+from gdcore.errors import Notice, counted, quoted
+from gdcore.kernels.types import Floats
+from gdcore.matrix.layout import Indices, Span
+from gdcore.tables.table import Column, ColumnType
+from gdcore.terms.expressions import Expression
+
+Columns = Mapping[str, Column]
+KINDS: dict[str, type["Term"]] = {}
+
+
+class TrainingRows(NamedTuple):
+    """The rows of a column from which a term may learn."""
+
+    positions: Indices | None = None  # None for all
+    weights: Floats | None = None  # of those rows
+    pools: bool = False  # whether rare levels share a weight
+
+    def of(self, column: Column) -> Any:
+        return column.values if self.positions is None else column.values[self.positions]
+
+
+class Entries(NamedTuple):
+    """A term's part of the sparse block, where all rows have equally many entries: a line for each row."""
+
+    slots: NDArray[Any]  # counted within the term
+    values: Floats | None = None  # None where all are 1
+
+
+class Term(BaseModel, frozen=True):
+    """Its fields hold what it learnt, and are stored with the model."""
+
+    kind: str  # under which it is stored, so it never changes
+    name: str
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        if not (kind := cls.model_fields["kind"]).is_required():
+            KINDS[kind.default] = cls
+
+    @classmethod
+    def suits(cls, _column: Column, /) -> bool:
+        """Whether a column becomes this term by default. Among kinds that suit it, the last one defined wins."""
+        return False
+
+    @classmethod
+    def learn(cls, column: Column, rows: TrainingRows, /) -> Self:
+        raise NotImplementedError
+
+    @property
+    def inputs(self) -> Sequence["Input"]:
+        """Through which it reads its columns."""
+        raise NotImplementedError
+
+    @property
+    def span(self) -> Span:
+        """How many slots it has, in which block, and under what penalty."""
+        raise NotImplementedError
+
+    @property
+    def weight_names(self) -> Sequence[str | None]:
+        """For each slot. None keeps it out of a model's `weights`."""
+        raise NotImplementedError
+
+    @property
+    def named_slots(self) -> Sequence[int] | Indices:
+        return [slot for slot, name in enumerate(self.weight_names) if name is not None]
+
+    @property
+    def fills(self) -> Sequence[float]:
+        """For each dense slot: what stands in where `encode` gives NaN."""
+        return [float("nan")] * self.span.size
+
+    def encode(self, columns: Columns, /) -> Any:
+        """All rows. For the dense block, an array; for the sparse one, `Entries` or a SciPy matrix in CSR form."""
+        raise NotImplementedError
+
+    def expression(self, weights: Floats, /) -> Expression:
+        """Its part of the score. `weights` has a line for each slot and a column for each output."""
+        raise NotImplementedError
+
+
+class Input(Term, frozen=True):
+    """A term on one column, which also says how that column is read. Other terms are built on these."""
+
+    @property
+    def inputs(self) -> Sequence["Input"]:
+        return [self]
+
+    @property
+    def read_as(self) -> ColumnType:
+        raise NotImplementedError
+
+    @property
+    def known_texts(self) -> frozenset[str] | None:
+        """The levels, of a column that is read as text."""
+        return None
+
+    def training_notices(self, _column: Column, _fit_bias: bool, /) -> list[Notice]:
+        return []
+
+    def notices(self, _column: Column, /) -> list[Notice]:
+        """About the cells of further rows."""
+        return []
+
+    def describe(self, weights: list[Any], /) -> dict[str, Any]:
+        """Its entry in a model's `columns`, given the weights of its slots."""
+        raise NotImplementedError
+
+    @property
+    def tick_labels(self) -> list[str]:
+        """On a plot's axis, levels lie at 0, 1, 2 and so on. Numbers have no labels, and lie at their values."""
+        return []
+
+    def positions(self, column: Column, /) -> Floats:
+        """Where the cells lie on that axis."""
+        raise NotImplementedError
+
+    def column_at(self, positions: Floats, /) -> Column:
+        raise NotImplementedError
+
+    def _filled_notices(self, column: Column, stand_in: str) -> list[Notice]:
+        if not (count := int(column.missing.sum())):
+            return []
+        message = f"{quoted(self.name)} has {counted(count, 'empty cell')}. Empty cells get {stand_in}."
+        return [Notice(code="missing_filled", message=message, column=self.name)]
+
+
+def default_term(column: Column, rows: TrainingRows) -> Term:
+    return next(kind for kind in reversed(KINDS.values()) if kind.suits(column)).learn(column, rows)
+
+
+def _of_its_kind(stored: Any) -> Any:
+    return KINDS[stored["kind"]].model_validate(stored) if isinstance(stored, dict) else stored
+
+
+AnyTerm = Annotated[SerializeAsAny[Term], BeforeValidator(_of_its_kind)]
