@@ -1,6 +1,7 @@
 """Tables to time on."""
 
 import numpy as np
+from scipy import sparse
 
 from bench.report import SEED
 from tests.tables import columns_csv, draw_target
@@ -31,3 +32,17 @@ def with_category(rows, levels):
 
 def csv(X, y, **more):
     return columns_csv({f"x{number}": values.round(5) for number, values in enumerate(X.T)} | more | {"y": y})
+
+
+def sparse_table(rows, columns, entries, skewed=False):
+    """With `skewed`, columns are as unevenly common as words are."""
+    rng = np.random.default_rng([SEED, rows, columns])
+    slots = np.empty((rows, entries), np.int32)
+    for piece in np.array_split(slots, 100):  # in pieces, so that making it does not set the peak of memory
+        uniform = rng.random(piece.shape)
+        piece[:] = columns**uniform - 1 if skewed else columns * uniform
+    starts = np.arange(0, slots.size + 1, entries, dtype=np.int32)
+    X = sparse.csr_array((rng.random(slots.size), slots.ravel(), starts), (rows, columns))
+    X.sum_duplicates()
+    scores = X @ rng.standard_normal(columns)
+    return X, draw_target(rng, "logistic", (scores - scores.mean()) * (2 / scores.std()))

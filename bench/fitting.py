@@ -1,6 +1,8 @@
 """`gdcore.fit` against the fastest peer to come within 1e-6 of the optimal loss, at its loosest such tolerance."""
 
 import math
+import subprocess
+import sys
 import time
 import warnings
 
@@ -60,10 +62,10 @@ def peers(family, rows, classes, l1, l2):
     return found
 
 
-def fastest_peer(family, X, y, optimum, classes, l1, l2, skipped=()):
+def fastest_peer(solvers, family, X, y, optimum, l1, l2):
     fastest = "none got there", math.inf
-    for name, make in peers(family, len(y), classes, l1, l2).items():
-        for tolerance in TOLERANCES if name not in skipped else ():
+    for name, make in solvers.items():
+        for tolerance in TOLERANCES:
             started = time.perf_counter()
             peer = make(tolerance).fit(X, y)
             if time.perf_counter() - started > HOPELESS * fastest[1] + 0.05:
@@ -85,7 +87,8 @@ def race(work, wanted, X, y, family="logistic", classes=2, l1=0.0, l2=0.0, level
         skipped = ("newton-cholesky", "glum, irls-ls")  # each factors a dense matrix of all levels, for minutes
     seconds, fit = report.best(lambda: gdcore.fit(ours, y, family=family, **options))
     optimum = objective(family, theirs, y, fit.weights, fit.bias, l1, l2)
-    return report.compare(work, seconds, *fastest_peer(family, theirs, y, optimum, classes, l1, l2, skipped), wanted)
+    solvers = {name: make for name, make in peers(family, len(y), classes, l1, l2).items() if name not in skipped}
+    return report.compare(work, seconds, *fastest_peer(solvers, family, theirs, y, optimum, l1, l2), wanted)
 
 
 def logistic():
@@ -113,6 +116,26 @@ def others():
     race("Fit, logistic, 1M × 10 and 10,000 levels", 3, X, y, l2=1e-6, level=level)
 
 
+def sparse_matrix():
+    X, y = data.sparse_table(10**6, 10**6, 30)
+    for l2 in (1e-6, 1e-5):
+        seconds, fit = report.best(lambda: gdcore.fit(X, y, l2=l2, standardize=False))  # noqa: B023
+        optimum = objective("logistic", X, y, fit.weights, fit.bias, l2=l2)
+        solvers = {
+            f"liblinear, {'dual' if dual else 'primal'}": lambda tol, dual=dual, l2=l2: linear_model.LogisticRegression(
+                C=1 / (len(y) * l2), solver="liblinear", dual=dual, tol=tol * (10 if dual else 1), max_iter=2000
+            )
+            for dual in (False, True)
+        }
+        peer = fastest_peer(solvers, "logistic", X, y, optimum, 0.0, l2)
+        report.compare(f"Fit, logistic, sparse 1M × 1M, 30 a row, `l2={l2:g}`", seconds, *peer, 2)
+    script = "import gdcore, bench.data as d; gdcore.fit(*d.sparse_table(10**6, 10**6, 30), l2=1e-6, standardize=False)"
+    with subprocess.Popen([sys.executable, "-c", script]) as child, report.PeakMemory(child.pid) as memory:
+        assert child.wait() == 0
+    met = report.goal("1.5 GB", memory.resident < 1.5e9)
+    report.line("Its peak resident memory, with the matrix", report.megabytes(memory.resident), "", "", met)
+
+
 def small():
     for family in ("logistic", "linear", "poisson"):
         race(f"Fit, {family}, 1,000 × 10", 2, *data.table(1000, 10, family, "correlated"), family)
@@ -127,5 +150,5 @@ def small():
             race(f"Fit, {family}, `{name}`", 2, X, y, family)
 
 
-PARTS = [logistic, awkward, others, small]
+PARTS = [logistic, awkward, others, sparse_matrix, small]
 warnings.simplefilter("ignore")  # the peers warn at each tolerance that is too loose

@@ -33,7 +33,7 @@ def callback(function: Callable[..., Any], signature: Any, callee: Callable[...,
     """A function that kernels call by its address, cached on disk until the file of `callee` changes."""
     digest = hashlib.sha256(_SOURCES + Path(inspect.getfile(callee)).read_bytes()).hexdigest()[:12]
     function.__qualname__ = f"{function.__name__}_{callee.__qualname__}_{digest}"
-    return numba.cfunc(signature, cache=True, fastmath=_REORDER, error_model="numpy")(function)
+    return numba.cfunc(signature, cache=True, fastmath=_REORDER, **_COMMON)(function)
 
 
 def routine(function: F) -> F:

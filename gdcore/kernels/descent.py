@@ -18,7 +18,7 @@ from gdcore.kernels.products import (
     score_rows,
     weigh_slopes,
 )
-from gdcore.kernels.sparse import entries_of, fetch_entries
+from gdcore.kernels.sparse import entries_of, fetch_entries, fetch_starts
 from gdcore.kernels.types import Block, CompiledLoss, Floats, Order, Scaling, tile_in
 
 # How a step reaches the weights: plain descent adds to them, and an optimizer works on the gradient.
@@ -69,7 +69,8 @@ def descend_by_row(
         z = row_score(block, scaling, w, row)
         fetch_cells(block, coming, 0, half)
         if len(block.starts):
-            fetch_entries(block, order[min(i + AHEAD // 2, len(order) - 1)])
+            fetch_starts(block, order[min(i + 2 * AHEAD, len(order) - 1)])
+            fetch_entries(block, coming)
             z += lazy_score(block, sparse, w[first:], lines.pending[0], row)
         amount = factor * row_weight(block, row) * slope(loss, z, block.targets[row])
         if steps.decays:
@@ -104,7 +105,8 @@ def descend_by_batch(
         for at in range(start, start + size, len(tile.targets)):
             order, rows = steps.order[at:], min(len(tile.targets), start + size - at)
             for i in range(rows if sparse_outputs else 0):
-                fetch_entries(block, order[i])
+                fetch_starts(block, order[min(i + 2 * rows, len(order) - 1)])
+                fetch_entries(block, order[min(i + rows, len(order) - 1)])
             score_rows(block, scaling, lines.weights, order, rows, tile)
             for k in range(sparse_outputs):
                 for i in range(rows):

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from numba import carray, types
+from numba import types
 
 from gdcore.kernels.compiler import call, callback, inlined, routine
 from gdcore.kernels.elementary import exp, log1p
-from gdcore.kernels.types import CompiledLoss, Tile, tile_in
+from gdcore.kernels.types import CompiledLoss, Tile
 
 # Of one row: the loss, its slope and curvature in the score, and the error (squared, or 1 for a wrong class).
 RowLoss = tuple[float, float, float, float]
@@ -18,15 +18,23 @@ LossFunction = Callable[[float, float, float, float], RowLoss]
 
 @cache
 def compile_for_tiles(loss: LossFunction) -> Any:
-    def of_tile(address: int, length: int, rows: int, constant: float, smoothing: float) -> float:
-        tile = tile_in(carray(address, (6, length)))
+    def of_tile(
+        z: Any,
+        y: Any,
+        losses: Any,
+        slopes: Any,
+        curvatures: Any,
+        errors: Any,
+        rows: int,
+        constant: float,
+        smoothing: float,
+    ) -> float:
         for i in range(rows):
-            found = loss(tile.scores[0, i], tile.targets[i], constant, smoothing)
-            tile.losses[i], tile.slopes[0, i], tile.curvatures[0, i], tile.errors[i] = found
+            losses[i], slopes[i], curvatures[i], errors[i] = loss(z[i], y[i], constant, smoothing)
         return 0.0
 
-    number, count = types.float64, types.intp
-    return callback(of_tile, number(types.CPointer(number), count, count, number, number), loss)
+    number = types.float64
+    return callback(of_tile, number(*[types.CPointer(number)] * 6, types.intp, number, number), loss)
 
 
 @cache
@@ -80,4 +88,6 @@ def assess(loss: CompiledLoss, tile: Tile, rows: int) -> None:
     if len(tile.scores) > 1:
         _softmax(tile, rows)
     else:
-        call(loss.of_tile, (tile.scores.ctypes.data, len(tile.targets), rows, loss.constant, loss.smoothing))
+        given = tile.scores.ctypes.data, tile.targets.ctypes.data
+        found = tile.losses.ctypes.data, tile.slopes.ctypes.data, tile.curvatures.ctypes.data, tile.errors.ctypes.data
+        call(loss.of_tile, given + found + (rows, loss.constant, loss.smoothing))

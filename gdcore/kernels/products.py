@@ -21,7 +21,6 @@ def fetch_cells(block: Block, row: int, start: int, stop: int) -> None:
 def fetch_row(block: Block, row: int, start: int) -> None:
     """From its number at `start` on."""
     fetch_cells(block, row, start, block.numbers.shape[1] + CACHE_LINE - 1)
-    prefetch(block.starts, row if len(block.starts) else 0)
     prefetch(block.targets, row)
 
 

@@ -15,6 +15,13 @@ def entry_value(block: Block, entry: int) -> float:
 
 
 @inlined
+def fetch_starts(block: Block, row: int) -> None:
+    """Well ahead of `fetch_entries`, which needs them."""
+    prefetch(block.starts, row)
+    prefetch(block.starts, row + 1)
+
+
+@inlined
 def fetch_entries(block: Block, row: int) -> None:
     for entry in range(int(block.starts[row]), int(block.starts[row + 1]) + 7, 8):
         prefetch(block.slots, entry)

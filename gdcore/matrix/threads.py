@@ -6,14 +6,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, cached_property
 from itertools import islice, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -49,15 +49,8 @@ def pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), thread_name_prefix="gdcore")
 
 
-@cache
-def _blas_thread() -> ThreadPoolExecutor:
-    """threadpoolctl ignores all but the thread that set a limit, and the last fit to end may be on any."""
-    return ThreadPoolExecutor(1, thread_name_prefix="gdcore-blas")
-
-
 if hasattr(os, "register_at_fork"):  # a child has none of the threads
     os.register_at_fork(after_in_child=pool.cache_clear)
-    os.register_at_fork(after_in_child=_blas_thread.cache_clear)
 
 
 def in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -89,25 +82,31 @@ class _SerialBlas:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._limit = ExitStack()
+        self._before: list[tuple[Any, int]] = []
 
     @cached_property
-    def _controller(self) -> Any:
-        return ThreadpoolController().select(user_api="blas")
+    def _libraries(self) -> Any:
+        return ThreadpoolController().select(user_api="blas").lib_controllers
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._is_limited = any(library.num_threads > 1 for library in self._controller.lib_controllers)
-            if not self._users and self._is_limited:
-                _blas_thread().submit(lambda: self._limit.enter_context(self._controller.limit(limits=1))).result()
+                self._before = [(library, count) for library in self._libraries if (count := library.num_threads) > 1]
+                _set_threads([(library, 1) for library, _ in self._before])
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
-            if not self._users and self._is_limited:
-                _blas_thread().submit(self._limit.close).result()
+            if not self._users:
+                _set_threads(self._before)
+
+
+def _set_threads(counts: list[tuple[Any, int]]) -> None:
+    """threadpoolctl heeds only the thread that set a limit, and the last fit to end may be on any."""
+    for library, count in counts:
+        library.set_num_threads(count)
+        OpenBLASController.clear_controlling_thread()
 
 
 _serial_blas = _SerialBlas()

@@ -1,5 +1,6 @@
 """What a family is. The families themselves are in `families.py`."""
 
+from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -66,6 +67,7 @@ class Loss(NamedTuple):
     constant: float = 0.0
     smoothing: float = 0.0  # the width over which a kink is rounded off
 
+    @lru_cache(maxsize=64)  # noqa: B019 (a loss is a small value)
     def compiled(self, by_row: bool = False) -> CompiledLoss:
         """For this process only."""
         slope = compile_slope(self.family.loss).address if by_row else 0

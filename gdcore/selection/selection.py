@@ -1,7 +1,7 @@
 """A whole fit, in small steps: hold rows out, cross-validate what is to be chosen, and train on what is left."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -76,8 +76,7 @@ class ModelSelection:
         if fraction := options.validation_fraction:
             self._rows, self._held = splits.holdout(source.target.numbers, self._classes, fraction, options.seed)
         self.encoder = encoder or source.learn(self._rows)
-        self._steps = self._all_steps()
-        self.done = False
+        self._training: Training | None = None
 
     def check(self) -> None:
         """Refuses all that can be refused before training."""
@@ -100,29 +99,26 @@ class ModelSelection:
         source.check(self.encoder)
         self._fitter  # noqa: B018 (it checks `init`)
 
+    @property
+    def done(self) -> bool:
+        return self._training is not None and self._training.done
+
     def step(self) -> EpochResult | None:
         """Gives the epoch of the last fit that ended, if one did."""
-        return next(self._steps)
-
-    def _all_steps(self) -> Iterator[EpochResult | None]:
-        checkpoint = self.checkpoint
-        if not checkpoint.training:
-            yield from self._cross_validate(self._ridge_path())
-            self._fitter.wide_l2 = float(checkpoint.ridge.best["l2"]) if checkpoint.ridge else None
-            yield from self._cross_validate(self._search())
-        while True:
-            epoch = None if self.training.done else self.training.step()
-            self.done = self.training.done
-            yield epoch
-
-    def _cross_validate(self, validation: CrossValidation | None) -> Iterator[None]:
-        limit = self._options.time_limit
-        while validation and validation.search.chosen is None:
+        if not self.checkpoint.training and (validation := self._undecided()):
             validation.step()
             self.checkpoint.seconds = time.monotonic() - self._clock_zero
-            if limit and self.checkpoint.seconds > SEARCH_SHARE * limit:
+            if self.checkpoint.seconds > SEARCH_SHARE * (self._options.time_limit or np.inf):
                 validation.choose()
-            yield
+            return None
+        return None if self.training.done else self.training.step()
+
+    def _undecided(self) -> CrossValidation | None:
+        if path := self._ridge_path:
+            if path.search.chosen is None:
+                return path
+            self._fitter.wide_l2 = float(path.search.best["l2"])
+        return self._search if self._search and self._search.search.chosen is None else None
 
     @cached_property
     def _fitter(self) -> Fitter:
@@ -135,6 +131,7 @@ class ModelSelection:
     def _row_numbers(self) -> Indices:
         return np.arange(len(self._source.target.numbers)) if self._rows is None else self._rows
 
+    @cached_property
     def _search(self) -> CrossValidation | None:
         if not (search := self.checkpoint.search):
             return None
@@ -142,6 +139,7 @@ class ModelSelection:
         assigned = splits.assign_folds(self._source.target.numbers[rows], self._classes, self._folds, options.seed)
         return CrossValidation(search, self._fitter, rows, assigned, options.trial)
 
+    @cached_property
     def _ridge_path(self) -> CrossValidation | None:
         """With more weights than rows, `l2=auto` goes from a strong ridge down until held-out rows stop gaining."""
         options, source, count = self._options, self._source, len(self._source.target.numbers)
@@ -178,7 +176,7 @@ class ModelSelection:
         split = Split(encoder, source.encode(encoder, self._rows), held)
         options = options.but(time_limit=left) if left else options
         training, _ = self._fitter.prepare(options, split, checkpoint.training, distribute=self._distribute)
-        checkpoint.training = training.state
+        self._training, checkpoint.training = training, training.state
         return training
 
     def finish(self) -> tuple[LinearModel, State]:

@@ -18,6 +18,7 @@ FROM_SAMPLE, FROM_ALL_ROWS, IN_BASIS = range(3)
 
 DENSE_LEVELS = 512  # beyond so many levels, the larger categories get only a diagonal
 JOINT_CLASSES = 20  # beyond so many classes, each gets a matrix of its own
+DIAGONAL_PASSES = 5
 SAMPLE_CELLS = 2**24
 SVD_WORK = 2e10  # rows × slots², about a second
 
@@ -138,7 +139,8 @@ class Curvature:
         a_row = numbers**2 + 25 * (numbers + ROW_OVERHEAD) * (1 + design.columns - design.layout.bias)
         factoring = (outputs * self.side) ** 3 if self.joint else outputs * self.side**3
         a_pass = 25 * design.rows * (design.columns + ROW_OVERHEAD) * (1 + outputs) / 2
-        return float((matrices * rows * a_row + factoring) / max(a_pass, 5e6))
+        diagonal = 0 if self.all_dense else DIAGONAL_PASSES * min(1, a_pass / 5e6)
+        return float((matrices * rows * a_row + factoring) / max(a_pass, 5e6)) + diagonal
 
     def at(self, weights: Floats, smoothing: float, effort: int) -> tuple[Preconditioner, int]:
         """Spends more effort as long as the matrix comes out nearly singular, and says how much it took."""

@@ -56,6 +56,8 @@ class TextbookSolver(Solver):
         # A batch goes through in tiles. Beyond this size it outweighs a step on every weight.
         self._tile_rows = min(self._batch_size, max(256, len(centre)))
         self._mode = self._cheapest_mode()
+        self._ridge = self._mode == DIRECT and penalty.has_l2, float(self._sparse_l2[:1].sum())
+        self._scratch = self._new_scratch()
         on_all_slots = (self._mode == ON_ALL_SLOTS) * 4 * design.layout.width
         a_step = self._batch_size * (design.columns + ROW_OVERHEAD) + on_all_slots
         self._stretch = self._batch_size * max(1, STRETCH_CELLS // (a_step * design.outputs))
@@ -107,7 +109,7 @@ class TextbookSolver(Solver):
         if ahead and ahead[0] == update.rate:
             own.weights, own.memory = ahead[1].result()
         else:
-            self._descend(update, steps, own.weights, own.memory)
+            self._descend(update, steps, Lines(own.weights, own.memory, *self._scratch))
         own.steps += -(-len(steps.order) // self._batch_size)
         own.position += len(steps.order)
         return own.position == self.objective.design.rows
@@ -115,24 +117,28 @@ class TextbookSolver(Solver):
     def _next_steps(self, epoch: int) -> Steps:
         own, design = self._own, self.objective.design
         rows = self._orders.of(epoch)[own.position : own.position + self._stretch]
-        ridge = self._mode == DIRECT and self.objective.penalty.has_l2, float(self._sparse_l2[:1].sum())
-        return Steps(rows, self._batch_size, own.steps, design.total_weight / design.rows, self._mode, *ridge)
+        return Steps(rows, self._batch_size, own.steps, design.total_weight / design.rows, self._mode, *self._ridge)
 
-    def _descend(self, update: Update, steps: Steps, weights: Floats, memory: Floats) -> tuple[Floats, Floats]:
+    def _new_scratch(self) -> tuple[Floats, Floats, Floats]:
+        """The rest of `Lines`, which each kernel leaves fit for the next."""
+        pending = np.full((2, self.objective.design.outputs, 3), SETTLED)
+        return self.objective.zeros(), pending[0], pending[1]
+
+    def _descend(self, update: Update, steps: Steps, lines: Lines) -> tuple[Floats, Floats]:
         objective, design = self.objective, self.objective.design
-        lines = Lines(weights, memory, objective.zeros(), *np.full((2, design.outputs, 3), SETTLED))
         by_row = self._batch_size == design.outputs == 1
         inputs = design.whole, objective.scaling, self._sparse, objective.loss.compiled(by_row), update, steps, lines
         if by_row:
             descend_by_row(*inputs)
         else:
             descend_by_batch(*inputs, tile_for(design.whole, design.outputs, at_least=self._tile_rows))
-        return weights, memory
+        return lines.weights, lines.memory
 
     def _start_ahead(self, epoch: int) -> None:
         """While one epoch is measured, another core begins the next. It works on copies, in case the rate changes."""
-        update, copies = self._update_in(epoch), (self._own.weights.copy(), self._own.memory.copy())
-        self._head_start = update.rate, pool().submit(self._descend, update, self._next_steps(epoch), *copies)
+        update, own = self._update_in(epoch), self._own
+        lines = Lines(own.weights.copy(), own.memory.copy(), *self._new_scratch())
+        self._head_start = update.rate, pool().submit(self._descend, update, self._next_steps(epoch), lines)
 
     def _track(self, value: float) -> None:
         """Progress is judged on the mean of some epochs, which a lucky one or a swing of momentum does not fool."""

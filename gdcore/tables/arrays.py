@@ -65,16 +65,20 @@ def parts_of(matrix: Any, categorical: Sequence[Any]) -> list[Part]:
     check_positions(categorical, width := matrix.shape[1])
     if not is_sparse(matrix) and not len(categorical):
         return [Part(0, width, DENSE)]
-    forms = np.where(_mostly_filled(matrix), DENSE, SPARSE) if is_sparse(matrix) else np.full(width, DENSE)
+    forms = np.where(_far_from_zero(matrix), DENSE, SPARSE) if is_sparse(matrix) else np.full(width, DENSE)
     forms[list(map(int, categorical))] = CATEGORY
     bounds = [*np.flatnonzero((np.diff(forms, prepend=-1) != 0) | (forms == CATEGORY)).tolist(), width]
     return [Part(start, stop, int(forms[start])) for start, stop in pairwise(bounds)]
 
 
-def _mostly_filled(matrix: Any) -> NDArray[np.bool_]:
-    """Such a column may lie far from zero, and only the dense block centres it without losing digits."""
+def _far_from_zero(matrix: Any) -> NDArray[np.bool_]:
+    """For their spread, as years are. Only the dense block centres such columns without losing digits."""
     sample = matrix[np.unique(np.linspace(0, matrix.shape[0] - 1, 64).astype(int))]
-    return np.asarray(np.bincount(sample.indices, minlength=matrix.shape[1]) > 0.75 * sample.shape[0])
+    far, filled = np.zeros(matrix.shape[1], bool), np.bincount(sample.indices) > 0.75 * sample.shape[0]
+    if len(columns := np.flatnonzero(filled)):
+        low, high = np.quantile(sample[:, columns].toarray(), [0.25, 0.75], axis=0)
+        far[columns] = abs(low) > 10 * (high - low)
+    return far
 
 
 def array_table(matrix: Any, parts: Sequence[Part]) -> Table:
@@ -82,7 +86,7 @@ def array_table(matrix: Any, parts: Sequence[Part]) -> Table:
 
 
 def _columns(matrix: Any, parts: Sequence[Part]) -> Iterator[Column]:
-    by_column = matrix.tocsc() if is_sparse(matrix) and len(parts) > 1 else matrix
+    by_column = matrix.tocsc() if is_sparse(matrix) and len(parts) > 20 else matrix  # else each slice reads all
     for start, stop, form in parts:
         name, cells = f"c{start + 1}", by_column[:, start:stop] if len(parts) > 1 else matrix
         if form == SPARSE:
