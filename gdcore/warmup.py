@@ -23,7 +23,7 @@ def for_default_fits() -> None:
 
 def for_all_fits() -> None:
     for family in FAMILIES.values():
-        Loss(family).compiled(by_row=True)
+        Loss(family).compiled(for_descent=True)
     for method in ("stochastic", "batch", "minibatch"):
         _fit(method=method, epochs=1)
     _fit(order="sample", epochs=1)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gdcore.kernels.compiler import inlined, kernel, routine
 from gdcore.kernels.lazy import SparseScaling, lazy_add, lazy_multiply, lazy_score, settle
-from gdcore.kernels.losses import assess, slope
+from gdcore.kernels.losses import fill_slopes, slope
 from gdcore.kernels.optimizers import Update, adagrad_on_slot, apply_update
 from gdcore.kernels.products import (
     AHEAD,
@@ -111,7 +111,7 @@ def descend_by_batch(
             for k in range(sparse_outputs):
                 for i in range(rows):
                     tile.scores[k, i] += lazy_score(block, sparse, lines.weights[k, first:], lines.pending[k], order[i])
-            assess(loss, tile, rows)
+            fill_slopes(loss, tile, rows)
             weigh_slopes(block, order, rows, factor, tile)
             if steps.decays:
                 _decay(sparse, update, steps, lines)

@@ -15,34 +15,37 @@ RowLoss = tuple[float, float, float, float]
 # From the score, the target, the family's constant, and the width over which to round off a kink.
 LossFunction = Callable[[float, float, float, float], RowLoss]
 
+_NUMBER, _LINE = types.float64, types.CPointer(types.float64)
+
 
 @cache
-def compile_for_tiles(loss: LossFunction) -> Any:
+def compile_for_passes(loss: LossFunction) -> Any:
     def of_tile(
-        z: Any,
-        y: Any,
-        losses: Any,
-        slopes: Any,
-        curvatures: Any,
-        errors: Any,
-        rows: int,
-        constant: float,
-        smoothing: float,
+        z: Any, y: Any, losses: Any, slopes: Any, curvatures: Any, errors: Any, rows: int, constant: float, width: float
     ) -> float:
         for i in range(rows):
-            losses[i], slopes[i], curvatures[i], errors[i] = loss(z[i], y[i], constant, smoothing)
+            losses[i], slopes[i], curvatures[i], errors[i] = loss(z[i], y[i], constant, width)
         return 0.0
 
-    number = types.float64
-    return callback(of_tile, number(*[types.CPointer(number)] * 6, types.intp, number, number), loss)
+    return callback(of_tile, _NUMBER(*[_LINE] * 6, types.intp, _NUMBER, _NUMBER), loss)
 
 
 @cache
-def compile_slope(loss: LossFunction) -> Any:
-    def of_row(z: float, y: float, constant: float) -> float:
+def compile_for_descent(loss: LossFunction) -> tuple[Any, Any]:
+    """The slope alone: of one row, and of a tile."""
+
+    def slope_of_row(z: float, y: float, constant: float) -> float:
         return loss(z, y, constant, 0.0)[1]
 
-    return callback(of_row, types.float64(*[types.float64] * 3), loss)
+    def slopes_of_tile(z: Any, y: Any, slopes: Any, rows: int, constant: float) -> float:
+        for i in range(rows):
+            slopes[i] = loss(z[i], y[i], constant, 0.0)[1]
+        return 0.0
+
+    return (
+        callback(slope_of_row, _NUMBER(*[_NUMBER] * 3), loss),
+        callback(slopes_of_tile, _NUMBER(*[_LINE] * 3, types.intp, _NUMBER), loss),
+    )
 
 
 @inlined
@@ -80,6 +83,15 @@ def _softmax(tile: Tile, rows: int) -> None:
 @inlined
 def slope(loss: CompiledLoss, z: float, y: float) -> float:
     return call(loss.slope, (z, y, loss.constant))
+
+
+@inlined
+def fill_slopes(loss: CompiledLoss, tile: Tile, rows: int) -> None:
+    if len(tile.scores) > 1:
+        assess(loss, tile, rows)
+    else:
+        given = tile.scores.ctypes.data, tile.targets.ctypes.data
+        call(loss.slopes, (given[0], given[1], tile.slopes.ctypes.data, rows, loss.constant))
 
 
 @routine

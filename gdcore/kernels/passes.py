@@ -58,7 +58,7 @@ def sum_losses(
             for i in range(rows):
                 curvatures[k, start + i] = tile.curvatures[k, i]
         if loss.smoothing:
-            assess(CompiledLoss(loss.of_tile, loss.slope, loss.constant, 0.0), tile, rows)
+            assess(CompiledLoss(loss.of_tile, loss.slope, loss.slopes, loss.constant, 0.0), tile, rows)
             total = _weighted_sum(rest, rows, tile.losses)
         sums[0] += total
 

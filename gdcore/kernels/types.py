@@ -38,6 +38,7 @@ class CompiledLoss(NamedTuple):
 
     of_tile: int
     slope: int
+    slopes: int
     constant: float
     smoothing: float
 

@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from gdcore.kernels.losses import RowLoss, compile_for_tiles, compile_slope
+from gdcore.kernels.losses import RowLoss, compile_for_descent, compile_for_passes
 from gdcore.kernels.types import CompiledLoss, Floats
 from gdcore.objective.links import IDENTITY, Link
 
@@ -68,7 +68,8 @@ class Loss(NamedTuple):
     smoothing: float = 0.0  # the width over which a kink is rounded off
 
     @lru_cache(maxsize=64)  # noqa: B019 (a loss is a small value)
-    def compiled(self, by_row: bool = False) -> CompiledLoss:
+    def compiled(self, for_descent: bool = False) -> CompiledLoss:
         """For this process only."""
-        slope = compile_slope(self.family.loss).address if by_row else 0
-        return CompiledLoss(compile_for_tiles(self.family.loss).address, slope, self.constant, self.smoothing)
+        loss = self.family.loss
+        slope, slopes = (one.address for one in compile_for_descent(loss)) if for_descent else (0, 0)
+        return CompiledLoss(compile_for_passes(loss).address, slope, slopes, self.constant, self.smoothing)

@@ -126,9 +126,8 @@ class TextbookSolver(Solver):
 
     def _descend(self, update: Update, steps: Steps, lines: Lines) -> tuple[Floats, Floats]:
         objective, design = self.objective, self.objective.design
-        by_row = self._batch_size == design.outputs == 1
-        inputs = design.whole, objective.scaling, self._sparse, objective.loss.compiled(by_row), update, steps, lines
-        if by_row:
+        inputs = design.whole, objective.scaling, self._sparse, objective.loss.compiled(True), update, steps, lines
+        if self._batch_size == design.outputs == 1:
             descend_by_row(*inputs)
         else:
             descend_by_batch(*inputs, tile_for(design.whole, design.outputs, at_least=self._tile_rows))
