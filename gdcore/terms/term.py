@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
+import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, SerializeAsAny
 
@@ -127,7 +128,7 @@ class Input(Term, frozen=True):
         raise NotImplementedError
 
     def _filled_notices(self, column: Column, stand_in: str) -> list[Notice]:
-        if not (count := int(column.missing.sum())):
+        if not (count := int(np.count_nonzero(column.missing))):
             return []
         message = f"{quoted(self.name)} has {counted(count, 'empty cell')}. Empty cells get {stand_in}."
         return [Notice(code="missing_filled", message=message, column=self.name)]
