@@ -25,6 +25,7 @@ from gdcore.terms.roles import Roles
 from gdcore.terms.source import Known, Source, refuse_empty_cells
 
 _OF_COLUMNS = [name for name in TableOptions.model_fields if name not in Options.model_fields]
+_BY_SLOT = ("standard_errors", "p_values", "margins")
 
 
 @dataclass(repr=False, eq=False)
@@ -65,6 +66,14 @@ class Fit:
     def term_names(self) -> list[str]:
         """What the contributions of `explain` belong to."""
         return list(self._model.encoder.layout.names)
+
+    @property
+    def summary_names(self) -> list[str | None]:
+        """What the figures of `summary` belong to. None stands for a baseline, or for rare, empty or unseen levels."""
+        encoder = self._model.encoder
+        names = dict(zip(encoder.weight_slots.tolist(), encoder.weight_names, strict=True))
+        names[encoder.layout.bias] = "(bias)"
+        return [names.get(slot) for slot in encoder.layout.dense_order.tolist()]
 
     @property
     def _known(self) -> Known:
@@ -110,7 +119,9 @@ class Fit:
         """The first call reads the training arrays again, so they must be unchanged."""
         if isinstance(self._summary, Objective):
             with computing():
-                self._summary = summarize(self._summary, self._state, self._model.table)
+                found = summarize(self._summary, self._state, self._model.table)
+            order = self._model.encoder.layout.dense_order
+            self._summary = replace(found, **{name: getattr(found, name)[:, order] for name in _BY_SLOT})
         return self._summary
 
 
@@ -120,22 +131,23 @@ def fit(
     *,
     categorical: Sequence[int | str] | None = None,
     row_weights: ArrayLike | None = None,
-    validation: tuple[Any, ArrayLike] | None = None,
+    validation: Any = None,
     warm_start: Fit | None = None,
     **given: Any,
 ) -> Fit:
     """Trains a linear model on an array, a sparse matrix, a pandas or Polars frame, or an Arrow table.
 
-    `y` holds the target, or names a column of a frame. The other options are those of `TableOptions`.
+    `y` holds the target, or names a column of a frame. `validation` is a pair of the two, or a frame with its target.
+    The other options are those of `TableOptions`.
     Raises `TrainingError`, or its subclass `Diverged`, where the data or the options allow no model.
     """
     of_columns = {name: value for name in _OF_COLUMNS if (value := given.pop(name, None)) is not None}
     options, y = Options(**given), of_columns.pop("target", None) if y is None else y
     missing = TableOptions(missing=of_columns["missing"]).missing if "missing" in of_columns else None
     if warm_start:
-        if of_columns.keys() - {"missing"}:
+        if refused := of_columns.keys() - {"missing"}:
             raise TrainingError(
-                "conflicting_options", f"A warm start keeps the model's columns. Leave {min(of_columns)} out."
+                "conflicting_options", f"A warm start keeps the model's columns. Leave {min(refused)} out."
             )
         reader, known, missing = warm_start._input, warm_start._known, missing or warm_start._missing
         roles = reader.roles(X, y, known.encoder, row_weights)
@@ -145,16 +157,16 @@ def fit(
     missing, parent = missing or "impute", warm_start._state if warm_start else None
 
     def validation_source(known: Known) -> Source:
-        assert validation
-        source = Source(reader.roles(*validation, known.encoder), options, missing, known)
+        rows, target = validation if isinstance(validation, tuple | list) else (validation, None)
+        source = Source(reader.roles(rows, target, known.encoder), options, missing, known)
         _finite(source.encode(known.encoder).whole)
         return source
 
-    source = Source(roles, options, missing, known, validation_source if validation else None)
+    source = Source(roles, options, missing, known, None if validation is None else validation_source)
     with computing():
         selection = ModelSelection(source, options.but(family=source.target.family), parent)
         selection.check()
-        notices = source.notices(selection.encoder)
+        notices = [*(() if warm_start else reader.notices), *source.notices(selection.encoder)]
         history, snapshots = _run(selection)
         model, state = selection.finish()
     assert state.last
@@ -183,6 +195,7 @@ def _read(
 ) -> tuple[ArrayInput | FrameInput, Roles]:
     if "target" in of_columns:
         raise TrainingError("conflicting_options", "Give y or target, not both.")
+    categorical = [categorical] if isinstance(categorical, str) else categorical
     if is_frame(X):
         return FrameInput.learn(X, y, row_weights, categorical, of_columns)
     for name in of_columns:

@@ -6,28 +6,53 @@ from typing import Any
 
 import numpy as np
 
-from gdcore.errors import TrainingError, listed, suggestion
+from gdcore.errors import Notice, TrainingError, listed, suggestion
 from gdcore.options import TableOptions
 from gdcore.tables import arrays
+from gdcore.tables.doubts import doubt_about
 from gdcore.tables.table import Column, Table, find_name, fold_name
+from gdcore.tables.text import trimmed
 from gdcore.terms.encoder import Encoder
 from gdcore.terms.roles import Roles, assign_roles
 from gdcore.terms.targets import Values
 
 
 def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") or hasattr(X, "__arrow_c_stream__")
+    """A series too can be an Arrow stream."""
+    return hasattr(type(X), "columns") or (hasattr(X, "__arrow_c_stream__") and not hasattr(X, "dtype"))
+
+
+def _name_of(series: Any) -> str | None:
+    """Or of a frame's one column."""
+    name = next(iter(series.columns), None) if hasattr(type(series), "columns") else getattr(series, "name", None)
+    return trimmed(name) if isinstance(name, str) else None
 
 
 def _target(y: Any, rows: int) -> Values:
-    name = getattr(y, "name", None)
-    return Values.of_array(name if isinstance(name, str) and name else "y", arrays.as_vector(y, "y", rows))
+    return Values.of_array(_name_of(y) or "y", arrays.as_vector(y, "y", rows))
+
+
+def _frame_target(y: Any, rows: int) -> Values:
+    """Read as a column is, except that labels stay as written, so that predictions compare equal to them."""
+    from gdcore.tables import frames
+
+    name, cells = _name_of(y) or "y", arrays.as_vector(y, "y", rows)
+    if cells.dtype.kind in "biuf":
+        return Values.of_array(name, cells)
+    if not any(isinstance(cell, str) for cell in cells):
+        return Values.of_column(frames.typed_column(name, cells))
+    labels = [None if isinstance(cell, str) and not cell.strip() else cell for cell in cells.tolist()]
+    return Values.of_array(name, np.array(labels, object))
 
 
 def _weights(row_weights: Any, rows: int) -> Column | None:
     if row_weights is None:
         return None
-    return Column("row_weights", "number", arrays.as_vector(row_weights, "row_weights", rows).astype(float))
+    cells = arrays.as_vector(row_weights, "row_weights", rows)
+    try:
+        return Column("row_weights", "number", cells.astype(float))
+    except (TypeError, ValueError) as error:
+        raise TrainingError("invalid_weight", f"row_weights holds more than numbers ({error}).") from None
 
 
 @dataclass(frozen=True)
@@ -36,6 +61,7 @@ class ArrayInput:
 
     width: int
     parts: list[arrays.Part]
+    notices: Sequence[Notice] = ()
 
     @classmethod
     def learn(cls, X: Any, y: Any, row_weights: Any, categorical: Sequence[Any]) -> tuple["ArrayInput", Roles]:
@@ -69,6 +95,7 @@ class FrameInput:
     names: list[str]  # of the training frame, without its target and weights
     target: str
     weight_column: str | None
+    notices: Sequence[Notice]  # about how the training frame was read
 
     @classmethod
     def learn(
@@ -81,20 +108,21 @@ class FrameInput:
         arrays.check_positions([column for column in categorical if not isinstance(column, str)], len(names))
         categories = [column if isinstance(column, str) else names[int(column)] for column in categorical]
         options = TableOptions(**of_columns, categorical=categories)
-        values = None if y is None or isinstance(y, str) else _target(y, rows)
-        if isinstance(y, str) or (values and values.name in cells and getattr(y, "name", None) == values.name):
-            options = options.but(target=y if isinstance(y, str) else y.name)
+        values = None if y is None or isinstance(y, str) else _frame_target(y, rows)
+        if isinstance(y, str) or _name_of(y) in cells:
+            options = options.but(target=y if isinstance(y, str) else _name_of(y))
         if options.weight_column and row_weights is not None:
             raise TrainingError("conflicting_options", "Give weight_column or row_weights, not both.")
-        unused = _unused(names, options)
-        blank = np.empty(0)
+        unused, meant = _unused(names, options), _found(categories, names)
         columns = [
-            Column(name, "number", blank) if name in unused else frames.typed_column(name, cells[name])
+            Column(name, "number", np.empty(0)) if name in unused else _first_typed(name, cells[name], name in meant)
             for name in names
         ]
         roles = assign_roles(Table(tuple(columns), rows), options, values)
         target, weight = options.target and names[find_name(options.target, names)], roles.weight and roles.weight.name
-        known = cls([name for name in names if name not in (target, weight)], roles.target.name, weight or None)
+        doubts = [doubt_about(column) for column in roles.features if column.name not in meant]
+        others = [name for name in names if name not in (target, weight)]
+        known = cls(others, roles.target.name, weight or None, list(filter(None, doubts)))
         return known, replace(roles, weight=roles.weight or _weights(row_weights, rows))
 
     def _cells(self, X: Any) -> dict[str, Any]:
@@ -130,11 +158,19 @@ class FrameInput:
             name = names[find_name(y or self.target, names)]
             target = Values.of_column(frames.typed_column(name, cells[name]))
         else:
-            target = _target(y, table.rows)
+            target = _frame_target(y, table.rows)
         weight = _weights(row_weights, table.rows)
         if not weight and self.weight_column in cells:
             weight = frames.typed_column(self.weight_column, cells[self.weight_column], "number")
         return Roles(target, weight, list(table.columns))
+
+
+def _first_typed(name: str, cells: Any, categorical: bool) -> Column:
+    """Dates that are to be levels are read as text, as an upload's are by `types`."""
+    from gdcore.tables import frames
+
+    column = frames.typed_column(name, cells)
+    return frames.typed_column(name, cells, "category") if categorical and column.type == "date" else column
 
 
 def _row_count(cells: dict[str, Any]) -> int:
@@ -143,12 +179,12 @@ def _row_count(cells: dict[str, Any]) -> int:
     return rows
 
 
+def _found(wanted: Sequence[str | None] | None, names: list[str]) -> set[str]:
+    known = set(map(fold_name, names))
+    return {names[find_name(name, names)] for name in wanted or () if name is not None and fold_name(name) in known}
+
+
 def _unused(names: list[str], options: TableOptions) -> set[str]:
     """Columns that play no part are not converted, so that none of them can be in the way."""
-
-    def found(wanted: Sequence[str | None] | None) -> set[str]:
-        known = set(map(fold_name, names))
-        return {names[find_name(name, names)] for name in wanted or () if name and fold_name(name) in known}
-
-    unused = set(names) - found(options.features) if options.features else found(options.exclude)
-    return unused - found([options.target, options.weight_column, *(options.categorical or ())])
+    unused = set(names) - _found(options.features, names) if options.features else _found(options.exclude, names)
+    return unused - _found([options.target, options.weight_column, *(options.categorical or ())], names)

@@ -80,6 +80,18 @@ class Layout:
         slots = self.owners.argsort(kind="stable")
         return slots[self.has_weight[slots]]
 
+    @cached_property
+    def dense_order(self) -> Indices:
+        """The slots as they would lie if all numbers were in the dense block."""
+        numbers, others = self.weight_slots[self.is_number[self.weight_slots]], np.flatnonzero(~self.is_number)
+        return np.concatenate([numbers, others])  # the first of the others is the bias
+
+    def random_weights(self, random: np.random.RandomState) -> Floats:
+        """One line, in which a column's weight does not depend on the block that holds it."""
+        weights = np.empty((1, self.width))
+        weights[0, self.dense_order] = random.normal(size=self.width)
+        return weights
+
     def with_unseen(self, weights: Floats, means: Floats) -> Floats:
         """A level that training never saw gets its term's average effect."""
         filled = weights.copy()

@@ -28,7 +28,10 @@ def is_sparse(X: Any) -> bool:
 
 
 def as_matrix(X: Any, columns: int | None = None) -> Any:
-    matrix = X if is_sparse(X) else np.asarray(X)
+    try:
+        matrix = X if is_sparse(X) else np.asarray(X)
+    except ValueError:
+        raise TrainingError("invalid_shape", "The rows of X differ in length.") from None
     if matrix.ndim != 2 or not matrix.shape[0] or columns not in (None, matrix.shape[1]):
         wanted = f"(rows, {'columns' if columns is None else columns})"
         raise TrainingError("invalid_shape", f"X has the shape {matrix.shape}; it should be {wanted}, with rows.")

@@ -1,8 +1,10 @@
 """A pandas or Polars frame or an Arrow table, typed as its upload would be."""
 
+import re
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -10,16 +12,13 @@ import pyarrow as pa
 
 from gdcore.errors import TrainingError, quoted
 from gdcore.kernels.types import Floats
-from gdcore.tables.arrow import numbers_or_dates, to_numpy
+from gdcore.tables.arrow import MICROSECONDS_A_DAY, floats, numbers_or_dates, to_numpy
 from gdcore.tables.levels import from_texts, one_spelling
 from gdcore.tables.markers import is_gap
 from gdcore.tables.table import NO_LEVEL, Column, ColumnType
-from gdcore.tables.text import are_codes, date_text, level_text, trimmed
+from gdcore.tables.text import EPOCH, are_codes, date_text, level_text, trimmed
 
-_PLAIN_FORMS: dict[ColumnType, list[Any]] = {
-    "number": [pa.float64()],
-    "date": [pa.timestamp("us"), pa.timestamp("us", "UTC")],
-}
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ].*)?)?")
 
 
 def named_cells(frame: Any) -> dict[str, Any]:
@@ -29,16 +28,34 @@ def named_cells(frame: Any) -> dict[str, Any]:
     elif hasattr(frame, "get_columns"):
         pairs = [(series.name, series) for series in frame.get_columns()]
     else:
-        table = pa.table(frame)
+        table = _as_table(frame)
         pairs = list(zip(table.column_names, table.columns, strict=True))
-    for name, count in Counter(str(name) for name, _ in pairs).most_common(1):
+    pairs = [(trimmed(str(name)), cells) for name, cells in pairs]
+    for name, count in Counter(name for name, _ in pairs).most_common(1):
         if count > 1:
             raise TrainingError("duplicate_column", f"X has {count} columns called {quoted(name)}.", name)
-    return {str(name): cells for name, cells in pairs}
+    return dict(pairs)
+
+
+def _as_table(frame: Any) -> Any:
+    try:
+        return pa.table(frame)
+    except (pa.ArrowException, TypeError):
+        message = f"X is a {type(frame).__name__}, which holds no rows and columns. If it is lazy, collect it first."
+        raise TrainingError("invalid_shape", message) from None
 
 
 def typed_column(name: str, cells: Any, wanted: ColumnType | None = None) -> Column:
     """Of the type that a model wants, or else of its own. Text may hold plain numbers or ISO dates."""
+    column = _typed(name, cells, wanted)
+    if (infinite := np.isinf(column.values)).any():
+        row = int(infinite.argmax()) + 1
+        message = f"Row {row} of column {quoted(name)} holds {column.values[row - 1]}. Make it a number, or empty."
+        raise TrainingError("not_finite", message, name, row)
+    return column
+
+
+def _typed(name: str, cells: Any, wanted: ColumnType | None) -> Column:
     array = _as_arrow(name, cells)
     column = numbers_or_dates(name, array)
     if column and wanted in (None, column.type):
@@ -47,7 +64,7 @@ def typed_column(name: str, cells: Any, wanted: ColumnType | None = None) -> Col
     if wanted == "category":
         return column
     present = [level for level in column.levels if not is_gap(level)]
-    for kind in [wanted] if wanted else _PLAIN_FORMS if not are_codes(present) else ():
+    for kind in [wanted] if wanted else _PARSERS if not are_codes(present) else ():
         if (values := _parsed(present, kind)) is not None:
             by_level = np.full(len(column.levels) + 1, np.nan)
             by_level[:-1][[not is_gap(level) for level in column.levels]] = values
@@ -63,14 +80,21 @@ def _as_arrow(name: str, cells: Any) -> Any:
         array = cells.to_arrow() if hasattr(cells, "to_arrow") else cells
         array = array if isinstance(array, pa.ChunkedArray | pa.Array) else pa.array(array, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):  # Python objects of several types
-        import pandas as pd
-
-        array = pa.array([None if pd.isna(cell) is True else str(cell) for cell in cells], pa.large_string())
+        array = _written(cells)
+    if hasattr(cells, "iloc") and isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
+        array = _written(cells)  # intervals and periods
     if pa.types.is_nested(array.type):
         message = f"Column {quoted(name)} holds lists or objects. Give each value a column, or exclude it."
         raise TrainingError("nested_value", message, name)
     array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
     return array.dictionary.cast(_readable(array.type.value_type)).take(array.indices) if _is_coded(array) else array
+
+
+def _written(cells: Any) -> Any:
+    import pandas as pd
+
+    texts = pd.Series(cells).map(str, na_action="ignore")
+    return pa.array([text if isinstance(text, str) else None for text in texts], pa.large_string())
 
 
 def _is_coded(array: Any) -> bool:
@@ -97,13 +121,27 @@ def _as_text(column: Column) -> Column:
     return from_texts(column.name, [write(value) if value == value else "" for value in values.tolist()], codes)
 
 
+def _numbers(texts: list[str]) -> Floats:
+    return floats(pa.array(texts, pa.large_string()).cast(pa.float64()))
+
+
+def _dates(texts: list[str]) -> Floats:
+    """A month stands for its first day, and a time without a zone is in UTC."""
+    if not all(map(_ISO_DATE.fullmatch, texts)):
+        raise ValueError("not all are ISO dates")
+    moments = (datetime.fromisoformat(f"{text}-01" if len(text) == len("2024-01") else text) for text in texts)
+    spans = (moment.replace(tzinfo=None) - EPOCH - (moment.utcoffset() or timedelta()) for moment in moments)
+    return np.array([span // timedelta(microseconds=1) / MICROSECONDS_A_DAY for span in spans])
+
+
+_PARSERS: dict[ColumnType, Callable[[list[str]], Floats]] = {"number": _numbers, "date": _dates}
+
+
 def _parsed(texts: list[str], kind: ColumnType) -> Floats | None:
-    for form in _PLAIN_FORMS[kind]:
-        with suppress(pa.ArrowInvalid):
-            column = numbers_or_dates("", pa.array(texts, pa.large_string()).cast(form))
-            assert column
-            return np.asarray(column.values)
-    return None
+    try:
+        return _PARSERS[kind](texts)
+    except ValueError:
+        return None
 
 
 def _misfit(column: Column, wanted: ColumnType) -> TrainingError:

@@ -34,7 +34,7 @@ class Values:
         for level in filter(is_missing_marker, column.levels):
             message = (
                 f"The target {quoted(column.name)} holds {quoted(level)}, which may be a class or a missing value. "
-                f"If it is missing, upload with missing_values={level}. If it is a class, rename it."
+                f"If it is missing, empty its cells or upload with missing_values={level}. If it is a class, rename it."
             )
             raise TrainingError("ambiguous_class", message, column.name)
         is_boolean = set(column.levels) <= set(BOOLEAN_LEVELS)
@@ -217,4 +217,4 @@ def check_row_weights(row_weights: Floats, name: str) -> None:
         found = "is empty" if np.isnan(row_weights[row]) else f"holds {row_weights[row]:g}"
         raise TrainingError("invalid_weight", f"{quoted(name)} {found} in row {row + 1}. A weight is 0 or more.", name)
     if not row_weights.max(initial=0) >= 1 / limits.MAGNITUDE:
-        raise TrainingError("invalid_weight", f"{quoted(name)} gives no row any weight.", name)
+        raise TrainingError("invalid_weight", f"{quoted(name)} gives no row any weight: all are zero.", name)
