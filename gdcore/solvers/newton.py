@@ -162,6 +162,8 @@ class QuasiNewton:
             gain = float(((abs(weights) - abs(weights + state.step)) @ self.objective.penalty.l1).sum())
         else:
             state.step, gain = self._preconditioner.step(gradient, state.pairs), 0.0
+        if len(weights) > 1:  # nothing would undo a shift of all classes' biases
+            state.step[:, self.objective.design.layout.bias] -= state.step[:, self.objective.design.layout.bias].mean()
         decrement = max((gain - float(np.vdot(gradient, state.step))) / 2, 0.0)
         state.slow, state.decrement = decrement > state.decrement / 20, decrement
         if decrement < state.least_decrement / 4:

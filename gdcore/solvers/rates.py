@@ -99,17 +99,18 @@ def _widest(objective: Objective, batch: int) -> float:
     design = objective.design
     if batch == design.rows:
         return _largest_eigenvalue(objective)
-    longest = max(design.map(_longest_row, objective.scaling)) * design.rows / design.total_weight
+    longest = max(design.map(_longest_row, objective.scaling, design.layout.is_number))
+    longest = longest * design.rows / design.total_weight
     if batch == 1:
         return longest
     return longest / batch + (1 - 1 / batch) * _largest_eigenvalue(replace(objective, design=design.sample(20_000)))
 
 
-def _longest_row(block: Block, scaling: Scaling) -> float:
+def _longest_row(block: Block, scaling: Scaling, is_number: np.typing.NDArray[np.bool_]) -> float:
     scaled = np.empty((len(block.numbers), block.numbers.shape[1] + 1))
     fill_scaled(block, scaling, np.ones(len(scaled)), scaled)
     (rows, slots, values), in_sparse = entries(block), slice(scaled.shape[1], None)
-    units, centre = np.where(scaling.scale, scaling.scale, 1), scaling.centre * scaling.scale
+    units, centre = np.where(is_number, scaling.scale, 1), scaling.centre * scaling.scale
     values = values * units[slots]
     squares = np.einsum("ij,ij->i", scaled, scaled) + centre[in_sparse] @ centre[in_sparse]
     squares += np.bincount(rows, values * (values - 2 * centre[slots]), len(squares))
@@ -121,7 +122,7 @@ def _largest_eigenvalue(objective: Objective) -> float:
     linear = replace(objective, loss=Loss(Linear()))
     origin = linear.at(objective.zeros()[:1]).gradient
     length = 1e3 * _score_size(objective) * (1 + abs(objective.moments.target_mean))
-    image, value = np.random.RandomState(0).normal(size=origin.shape) * objective.live, 0.0
+    image, value = objective.design.layout.random_weights(np.random.RandomState(0)) * objective.live, 0.0
     for _ in range(12):
         if not (norm := float(np.linalg.norm(image))):
             break

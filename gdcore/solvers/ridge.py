@@ -64,7 +64,7 @@ def wide_notice(objective: Objective, remedy: str) -> Notice:
 def row_keys(objective: Objective) -> Floats:
     """A number for each row that only its copies share. Their order does not depend on the rows' or on any unit."""
     random, spread = np.random.RandomState(0), objective.moments.target_variance**0.5 or 1.0
-    scores = objective.scores(random.normal(size=(1, objective.design.layout.width)))[:, 0]
+    scores = objective.scores(objective.design.layout.random_weights(random))[:, 0]
     return scores + (objective.design.whole.targets - objective.moments.target_mean) * (random.normal() / spread)
 
 
