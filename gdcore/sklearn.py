@@ -49,7 +49,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any, reset: bool = False) -> Any:
         """A frame stays as it is, with its text, dates and empty cells."""
-        as_given = is_frame(X) or bool(self.categorical and not hasattr(X, "tocsr"))
+        as_given = is_frame(X) or (self.categorical is not None and not hasattr(X, "tocsr"))
         least = 2 if reset else 1
         return validate_data(
             self, X, reset=reset, skip_check_array=as_given, accept_sparse="csr", ensure_min_samples=least
@@ -102,12 +102,19 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         check_classification_targets(y := self._target(y))
         self._fit(X, y, sample_weight, classifies=True)
         self.classes_ = np.array(self.result_.classes, y.dtype)
-        self.coef_, self.intercept_ = np.atleast_2d(self.result_.weights.T), np.atleast_1d(self.result_.bias)
+        self.coef_ = np.atleast_2d(self._centred(self.result_.weights).T)
+        self.intercept_ = np.atleast_1d(self._centred(self.result_.bias))
         return self
+
+    def _centred(self, by_class: Any) -> Any:
+        """Without a penalty only differences count. gdcore sets the first class to 0, and scikit-learn the mean."""
+        if len(self.classes_) == 2 or self.result_.options.l1 or self.result_.options.l2:
+            return by_class
+        return by_class - by_class.mean(axis=-1, keepdims=True)
 
     def decision_function(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return self.result_.scores(self._checked(X))
+        return np.asarray(self._centred(self.result_.scores(self._checked(X))))
 
     def predict(self, X: Any) -> NDArray[Any]:
         check_is_fitted(self)
