@@ -68,6 +68,13 @@ class StartingWeights(BaseModel, frozen=True, extra="forbid"):
     )
     bias: Annotated[Weight, BeforeValidator(_plain)] = Field(0.0, description="The bias.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict) and (unknown := [key for key in given if key not in cls.model_fields]):
+            raise ValueError(f"it should have the keys weights and bias, not {listed(unknown)}")
+        return given
+
 
 class Options(BaseModel, frozen=True, extra="forbid"):
     """An option that is null counts as not given."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gdcore.errors import TrainingError
 from gdcore.kernels.types import Floats
 from gdcore.matrix.design import Design
 from gdcore.matrix.moments import Moments
@@ -14,7 +15,7 @@ from gdcore.objective.family import Loss
 from gdcore.objective.objective import Objective
 from gdcore.objective.penalty import Penalty
 from gdcore.option_checks import with_defaults
-from gdcore.options import TEXTBOOK, Options
+from gdcore.options import TEXTBOOK, Options, StartingWeights
 from gdcore.solvers import ridge
 from gdcore.solvers.newton import QuasiNewton
 from gdcore.solvers.rates import auto_rate, incremental_share, steepest_row
@@ -36,6 +37,8 @@ def first_state(
     state = State(requested, options, *scaling, moments.mean, np.empty(0), *rows_seen)
     objective = state.objective(design, moments)
     state.start = _first_weights(objective, options) if start is None else as_trained(start, scaling, layout.bias)
+    if isinstance(options.init, StartingWeights) and not math.isfinite(objective.at(state.start, False).value):
+        raise TrainingError("invalid_option", "The loss at the weights of init is too large to compute.")
     family = objective.family
     if family.option and family.constant_in_deviations and not objective.loss.constant:
         constant = float(f"{family.constant_in_deviations * _noise_deviation(objective) or 1.0:.4g}")
