@@ -55,9 +55,10 @@ def test_the_quickstart_runs(server):
     assert "std. error" in replies
 
 
-def test_the_python_example_runs():
-    (code,) = blocks("docs/python.md", "python")
-    exec(code, found := {})
+def test_the_python_examples_run():
+    exec("\n".join(blocks("docs/python.md", "python")), found := {})
+    assert found["churn"].weight_names == ["age", "plan=plus", "plan=pro"]
+    assert [*found["step"].weights, found["step"].bias] == pytest.approx([1.5, -0.5, 1.5])
     assert found["fit"].weights == pytest.approx([2, -1, 0], abs=0.3)
 
 
