@@ -87,3 +87,13 @@ def test_the_line_recipe_finds_the_line_four_ways(server):
 def test_the_example_tables_are_the_generated_ones():
     for name, table in tables().items():
         pd.testing.assert_frame_equal(pd.read_csv(ROOT / "examples" / f"{name}.csv"), table, check_dtype=False)
+
+
+def test_the_step_by_hand_gives_the_numbers_that_the_page_works_out(server):
+    (command,), (shown,) = blocks("docs/methods.md", "sh"), blocks("docs/methods.md", "json")
+    job = json.loads(shell(command, server))
+    assert_shown(json.loads(shown), job)
+    x, y = np.array([1, 2, 3]), np.array([3, 5, 7])
+    errors = 0.5 * x + 1 - y
+    expected = [0.5 - 0.1 * np.mean(errors * x), 1 - 0.1 * np.mean(errors)]
+    assert [job["model"]["weights"]["x"], job["model"]["bias"]] == pytest.approx(expected, abs=1e-12)
