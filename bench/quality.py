@@ -1,4 +1,6 @@
-"""Five-fold held-out loss on the public files: gdserve with defaults, against a careful scikit-learn pipeline."""
+"""Five-fold held-out loss on the public files: gdserve with defaults, against the better of scikit-learn's plain
+and cross-validated fits.
+"""
 
 import sys
 import tempfile
@@ -40,11 +42,19 @@ def peer_loss(family, penalized, train, test, target):
         (numbers, compose.make_column_selector(dtype_include="number")), remainder=levels
     )
     thorough = {"tol": 1e-8, "max_iter": 5000}
-    estimator = {
-        "linear": linear_model.Ridge() if penalized else linear_model.LinearRegression(),
-        "logistic": linear_model.LogisticRegression(C=1.0 if penalized else np.inf, **thorough),
-        "poisson": linear_model.PoissonRegressor(alpha=float(penalized), **thorough),
-    }[family]
+    plain = {
+        "linear": linear_model.LinearRegression(),
+        "logistic": linear_model.LogisticRegression(C=np.inf, **thorough),
+        "poisson": linear_model.PoissonRegressor(alpha=0, solver="newton-cholesky"),
+    }
+    cross_validated = {
+        "linear": linear_model.RidgeCV(np.logspace(-4, 4, 17)),
+        "logistic": linear_model.LogisticRegressionCV(scoring="neg_log_loss", solver="newton-cholesky"),
+        "poisson": model_selection.GridSearchCV(
+            plain["poisson"], {"alpha": np.logspace(-4, 2, 7)}, scoring="neg_mean_poisson_deviance"
+        ),
+    }
+    estimator = (cross_validated if penalized else plain)[family]
     fitted, y = pipeline.make_pipeline(columns, estimator).fit(features(train), train[target]), test[target]
     if family == "logistic":
         return metrics.log_loss(y, fitted.predict_proba(features(test)), labels=fitted.classes_)
@@ -52,26 +62,30 @@ def peer_loss(family, penalized, train, test, target):
     return measure(y, fitted.predict(features(test))) / 2
 
 
+def read(name):
+    return pd.read_csv(PUBLIC / name, **READING.get(name, {})).dropna(how="all").dropna(axis=1, how="all")
+
+
 def compare(api, name, options):
-    frame = pd.read_csv(PUBLIC / name, **READING.get(name, {})).dropna(how="all").dropna(axis=1, how="all")
-    losses, ridges = [], 0
+    frame, losses = read(name), []
     for kept, held in model_selection.KFold(5, shuffle=True, random_state=0).split(frame):
         train, test = frame.iloc[kept], frame.iloc[held]
         model = api.fit(train.to_csv(index=False).encode(), **options)
-        family, penalized = model["family"], model["hyperparameters"]["l2"] > 0
         ours = api.evaluate(model["id"], test.to_csv(index=False).encode())["loss"]
-        losses.append((ours, peer_loss(family, penalized, train, test, options["target"])))
-        ridges += penalized
-    ours, theirs = np.mean(losses, axis=0)
-    # Where the features give the target away, both losses are rounding error.
-    holds = ours <= 1.02 * theirs + (0.01 if family == "logistic" else 1e-20 * frame[options["target"]].var())
-    report.line(f"`{name}`", family, ridges, f"{ours:.5g}", f"{theirs:.5g}", report.goal("within 2%", holds))
+        peers = (peer_loss(model["family"], penalized, train, test, options["target"]) for penalized in (False, True))
+        losses.append((ours, *peers))
+    ours, *theirs = np.mean(losses, axis=0)
+    # Where the features give the target away, all losses are rounding error.
+    is_exact = model["family"] == "linear" and ours < 1e-20 * frame[options["target"]].var()
+    holds = ours <= 1.02 * min(theirs) or is_exact
+    figures = (f"{loss:.5g}" for loss in (ours, *theirs))
+    report.line(f"`{name}`", model["family"], *figures, report.goal("within 2%", holds))
     return holds
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    report.heading("File", "Family", "Folds with a ridge", "gdserve", "scikit-learn", "Goal")
+    report.heading("File", "Family", "gdserve", "scikit-learn, plain", "scikit-learn, cross-validated", "Goal")
     with tempfile.TemporaryDirectory() as folder, Process(folder) as server:
         results = [compare(server.api, name, options) for name, options in PUBLIC_TARGETS.items()]
     sys.exit(not all(results))

@@ -1,6 +1,6 @@
 """What training can say besides weights."""
 
-import difflib
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -53,6 +53,26 @@ def counted(count: int, noun: str) -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or nothing where none is near."""
-    nearest = difflib.get_close_matches(name[:200], list(known), n=1)
-    return f" Did you mean {quoted(nearest[0])}?" if nearest else ""
+    """A sentence that offers the known name of which `name` is a slip of spelling, or nothing."""
+    meant = [(slips, other) for other in known if (slips := _slips(name, other)) is not None]
+    return f" Did you mean {quoted(min(meant)[1])}?" if meant else ""
+
+
+def _slips(name: str, other: str) -> int | None:
+    """The typing errors between two names, apart from case and separators. None where they are different names."""
+    one, two = (re.sub(r"[\s_.-]", "", text[:200].casefold()) for text in (name, other))
+    if re.findall(r"\d+", one) != re.findall(r"\d+", two):  # l1 is not l2, nor sales_2023 sales_2024
+        return None
+    longest = max(len(one), len(two))
+    most = (longest >= 4) + (longest >= 12)
+    return next((edits for edits in range(most + 1) if _within_edits(one, two, edits)), None)
+
+
+def _within_edits(one: str, two: str, edits: int) -> bool:
+    """An edit drops, adds or changes a character, or swaps two neighbours."""
+    if not edits or abs(len(one) - len(two)) > edits:
+        return one == two
+    while one and two and one[0] == two[0]:
+        one, two = one[1:], two[1:]
+    rests = [(one[1:], two), (one, two[1:]), (one[1:], two[1:])] + [(one[2:], two[2:])] * (one[:2] == two[:2][::-1])
+    return any(_within_edits(*rest, edits - 1) for rest in rests)

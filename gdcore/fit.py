@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from gdcore.kernels.types import Block, Floats
 from gdcore.matrix.threads import computing
 from gdcore.model import LinearModel
 from gdcore.objective.metrics import Metrics
-from gdcore.objective.objective import Objective
 from gdcore.options import Label, MissingPolicy, Options, TableOptions
 from gdcore.selection.cross_validation import Candidate
 from gdcore.selection.selection import ModelSelection
@@ -37,21 +37,41 @@ class Fit:
     history: list[dict[str, Any]]  # `epoch` and the metrics of each
     options: Options  # as resolved
     stop_reason: str
-    notices: list[Notice]
     trials: list[Candidate]
     _model: LinearModel
     _input: ArrayInput | FrameInput
     _missing: MissingPolicy
     _state: State
     _snapshots: dict[int, Floats]
-    _summary: Inference | Objective  # or the training rows, until it is asked for
+    _notices: list[Notice]
+    _selection: ModelSelection | None  # with the training rows, for what is computed on first use
 
     def __repr__(self) -> str:
         return f"Fit({self.options.family}, {self.metrics}, notices={[notice.code for notice in self.notices]})"
 
     def __getstate__(self) -> dict[str, Any]:
-        self.summary()  # which lets go of the training rows
-        return vars(self)
+        return {"_judged": self._judged, "_summary": self._summary, **vars(self), "_selection": None}
+
+    @cached_property
+    def _judged(self) -> tuple[dict[str, Any] | None, list[Notice]]:
+        assert self._selection
+        with computing():
+            while not self._selection.done:
+                self._selection.step()
+            return self._selection.judged()
+
+    @property
+    def held_out(self) -> dict[str, Any] | None:
+        """As in a model's JSON. Its first use, or that of `notices`, reads the training arrays again."""
+        return self._judged[0]
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [*self._notices, *self._judged[1]]
+
+    def _as_parent(self) -> State:
+        assert self._judged  # which measures the curvature
+        return self._state
 
     @property
     def weight_names(self) -> list[str]:
@@ -102,8 +122,11 @@ class Fit:
         base, parts = self._model.contributions(self._block(X))
         return (base, parts) if len(base) > 1 else (float(base[0]), parts[:, :, 0])
 
-    def evaluate(self, X: Any, y: ArrayLike | None = None, threshold: float | None = None) -> dict[str, Any]:
-        roles = replace(self._input.roles(X, y, self._model.encoder), weight=None)
+    def evaluate(
+        self, X: Any, y: ArrayLike | None = None, threshold: float | None = None, row_weights: ArrayLike | None = None
+    ) -> dict[str, Any]:
+        """Rows are weighted by `row_weights`, or by the model's `weight_column` where X has it."""
+        roles = self._input.roles(X, y, self._model.encoder, row_weights)
         missing: MissingPolicy = "error" if self._missing == "error" else "impute"
         rows = Source(roles, self.options, missing, self._known).encode(self._model.encoder)
         _finite(rows.whole)
@@ -117,12 +140,16 @@ class Fit:
 
     def summary(self) -> Inference:
         """The first call reads the training arrays again, so they must be unchanged."""
-        if isinstance(self._summary, Objective):
-            with computing():
-                found = summarize(self._summary, self._state, self._model.table)
-            order = self._model.encoder.layout.dense_order
-            self._summary = replace(found, **{name: getattr(found, name)[:, order] for name in _BY_SLOT})
         return self._summary
+
+    @cached_property
+    def _summary(self) -> Inference:
+        assert self._selection
+        with computing():
+            objective, groups = self._selection.training.solver.objective, self._selection.training_groups
+            found = summarize(objective, self._state, self._model.table, groups)
+        order = self._model.encoder.layout.dense_order
+        return replace(found, **{name: getattr(found, name)[:, order] for name in _BY_SLOT})
 
 
 def fit(
@@ -151,10 +178,10 @@ def fit(
             )
         reader, known, missing = warm_start._input, warm_start._known, missing or warm_start._missing
         roles = reader.roles(X, y, known.encoder, row_weights)
-        options = continued_options(options, warm_start._state, len(roles.target.numbers))
+        options = continued_options(options, warm_start._as_parent(), len(roles.target.numbers))
     else:
         known, (reader, roles) = None, _read(X, y, row_weights, [] if categorical is None else categorical, of_columns)
-    missing, parent = missing or "impute", warm_start._state if warm_start else None
+    missing, parent = missing or "impute", warm_start._as_parent() if warm_start else None
 
     def validation_source(known: Known) -> Source:
         rows, target = validation if isinstance(validation, tuple | list) else (validation, None)
@@ -179,14 +206,14 @@ def fit(
         history=history,
         options=state.options,
         stop_reason=state.stop_reason,
-        notices=[*notices, *state.notices],
         trials=selection.checkpoint.search.candidates if selection.checkpoint.search else [],
         _model=model,
         _input=reader,
         _missing=missing,
         _state=state,
         _snapshots=snapshots,
-        _summary=selection.training.solver.objective,
+        _notices=[*notices, *state.notices],
+        _selection=selection,
     )
 
 
@@ -206,7 +233,7 @@ def _read(
 def _run(selection: ModelSelection) -> tuple[list[dict[str, Any]], dict[int, Floats]]:
     history: list[dict[str, Any]] = []
     snapshots = Snapshots(selection.first_epoch)
-    while not selection.done:
+    while not selection.trained:
         if epoch := selection.step():
             history.append({"epoch": epoch.epoch, **epoch.metrics})
             snapshots.add(epoch.epoch, epoch.weights)

@@ -121,7 +121,7 @@ class FrameInput:
         roles = assign_roles(Table(tuple(columns), rows), options, values)
         target, weight = options.target and names[find_name(options.target, names)], roles.weight and roles.weight.name
         doubts = [doubt_about(column) for column in roles.features if column.name not in meant]
-        others = [name for name in names if name not in (target, weight)]
+        others = [name for name in names if name not in (target, weight, roles.group and roles.group.name)]
         known = cls(others, roles.target.name, weight or None, list(filter(None, doubts)))
         return known, replace(roles, weight=roles.weight or _weights(row_weights, rows))
 
@@ -187,4 +187,5 @@ def _found(wanted: Sequence[str | None] | None, names: list[str]) -> set[str]:
 def _unused(names: list[str], options: TableOptions) -> set[str]:
     """Columns that play no part are not converted, so that none of them can be in the way."""
     unused = set(names) - _found(options.features, names) if options.features else _found(options.exclude, names)
-    return unused - _found([options.target, options.weight_column, *(options.categorical or ())], names)
+    parts = options.target, options.weight_column, options.group_column, options.time_column
+    return unused - _found([*parts, *(options.categorical or ())], names)

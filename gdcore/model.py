@@ -20,8 +20,6 @@ from gdcore.solvers.state import State
 from gdcore.terms.encoder import Encoder
 from gdcore.terms.expressions import Expression
 
-_SIGNS = np.array([1.0, -1.0])
-
 
 def by_slot(table: Floats) -> list[Any]:
     """For each slot a number, or with more than two classes a list by class."""
@@ -42,6 +40,12 @@ class LinearModel:
         assert state.last
         options, layout = state.options, encoder.layout
         table = in_own_units(state.last.weights if weights is None else weights, state.scaling, layout.bias)
+        if state.all_levels:
+            encoder = encoder.without_baselines
+            if options.method == "auto" and options.fit_bias and options.l2 in (0, "auto"):  # the lasso has ties
+                table = layout.from_medians(table, state.means)
+        elif layout.levels:
+            table = layout.from_baselines(table)
         if len(table) > 1 and not options.l1 and options.l2 in (0, "auto"):
             table -= table[0]
         table = layout.with_unseen(table, state.means) + 0.0  # the addition turns −0 into 0
@@ -93,26 +97,11 @@ class LinearModel:
             raise TrainingError("conflicting_options", message)
 
     def probabilities(self, scores: Floats) -> Floats | None:
-        if self.link.name != "logit":
-            return None
-        if scores.shape[1] == 1:
-            return np.asarray(np.exp(-np.logaddexp(0, scores * _SIGNS)))
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
-        return probabilities
+        return self.link.probabilities(scores)
 
     def predictions(self, scores: Floats, threshold: float | None = None) -> Floats | Indices:
-        """Numbers, or the positions of classes. `threshold` is the probability from which the second class is given."""
-        link = self.link.name
-        if threshold is not None:
-            self.check_threshold(threshold)
-            return (np.asarray(self.probabilities(scores))[:, 1] >= threshold).astype(np.intp)
-        if link == "log":
-            with np.errstate(over="ignore"):
-                return np.exp(scores[:, 0])
-        if link == "identity":
-            return scores[:, 0]
-        return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.intp)
+        self.check_threshold(threshold)
+        return self.link.predictions(scores, threshold)
 
     def contributions(self, block: Block) -> tuple[Floats, Floats]:
         """The score of an average row, and how far each term moves each row from it: by row, name and output."""
@@ -128,10 +117,9 @@ class LinearModel:
         return means @ table, parts.transpose(1, 0, 2)
 
     def evaluate(self, rows: Design, threshold: float | None = None) -> dict[str, Any]:
-        block, scores = rows.whole, self.scores(rows.whole)
-        loss = float(rows.sum(block_sums, self._scaling, self.table, self.loss)[0]) / rows.rows
-        predictions: Any = self.predictions(scores, threshold)
-        if not self.link.classifies:
-            return metrics.for_numbers(loss, block.targets, predictions)
-        rankings = scores if scores.shape[1] == 1 else np.asarray(self.probabilities(scores))
-        return metrics.for_classes(loss, block.targets.astype(np.intp), predictions, rankings)
+        """Weighted by the rows' weights."""
+        self.check_threshold(threshold)
+        loss = float(rows.sum(block_sums, self._scaling, self.table, self.loss)[0]) / rows.total_weight
+        return metrics.in_full(
+            self.link, loss, self.scores(rows.whole), rows.whole.targets, rows.row_weights, threshold
+        )

@@ -18,8 +18,6 @@ def check(options: Options, validates: bool) -> None:
 def _conflicts(options: Options, validates: bool) -> Iterator[str]:
     if options.search == {}:
         yield 'search is empty. List values to try, such as {"l2": [0.01, 0.1]}.'
-    if options.folds and not options.search:
-        yield "folds is for search, which is not given."
     if options.patience and not validates:
         yield "patience watches held-out rows. Give validation_fraction or a validation dataset."
     for combination in options.combinations():
@@ -79,7 +77,7 @@ def with_defaults(options: Options) -> Options:
         return options.but(**filled)
     optimizer, rate = options.optimizer or "plain", options.learning_rate or "auto"
     steady = method == "batch" and optimizer in ("plain", "momentum", "nesterov") and not family.kinked
-    schedule = "constant" if rate != "auto" or steady else "plateau"
+    schedule = "constant" if rate != "auto" or steady else "plateau" if method == "batch" else "settle"
     filled |= {
         "learning_rate": rate,
         "optimizer": optimizer,
@@ -89,6 +87,8 @@ def with_defaults(options: Options) -> Options:
     }
     if optimizer in ("momentum", "nesterov"):
         filled["momentum"] = 0.9 if options.momentum is None else options.momentum
-    if family.starts_at_mean and rate == "auto" and "init" not in options.model_fields_set:
+    # Steps of a bounded length cannot suit both the way to a distant bias and the weights.
+    bounded_steps = optimizer in ("adagrad", "rmsprop", "adadelta", "adam") or family.bounded_slope
+    if (family.starts_at_mean or bounded_steps) and rate == "auto" and "init" not in options.model_fields_set:
         filled["init"] = "mean"
     return options.but(**filled)

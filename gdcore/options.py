@@ -43,7 +43,7 @@ FamilyName = Annotated[str, AfterValidator(_known_family), WithJsonSchema({"type
 MissingPolicy = Literal["impute", "drop", "error"]
 Method = Literal["auto", "batch", "stochastic", "minibatch", "exact"]
 Optimizer = Literal["plain", "momentum", "nesterov", "adagrad", "rmsprop", "adadelta", "adam"]
-Schedule = Literal["auto", "constant", "inverse_time", "exponential", "cosine", "plateau"]
+Schedule = Literal["auto", "constant", "inverse_time", "exponential", "cosine", "plateau", "settle"]
 
 TEXTBOOK = ("batch", "stochastic", "minibatch")
 DESCENT_OPTIONS = ("learning_rate", "batch_size", "order", "optimizer", "momentum", "schedule")
@@ -131,8 +131,8 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     l1: NonNegative = Field(0.0, description="Adds `l1·Σ|w|`, on the weights as trained.")
     l2: NonNegative | Auto = Field(
         "auto",
-        description="Adds `l2/2·Σw²`, on the weights as trained. `auto` is 0, except where the method `auto` finds "
-        "no finite optimum or more weights than rows.",
+        description="Adds `l2/2·Σw²`, on the weights as trained. `auto` is 0 where the rows determine the weights "
+        "well. Else the method `auto` bounds what has no finite optimum, or shrinks where held-out rows clearly gain.",
     )
     huber_delta: Positive | None = Field(
         None,
@@ -159,7 +159,16 @@ class Options(BaseModel, frozen=True, extra="forbid"):
         examples=[{"l2": [0.01, 0.1]}],
     )
     folds: Annotated[int, Field(ge=2, le=limits.FOLDS), _NUMERIC] | None = Field(
-        None, description="For `search`. By default 5."
+        None, description="Cross-validates in so many folds, for `held_out` and for `search`, which takes 5 by default."
+    )
+    standard_errors: Literal["auto", "classical", "robust"] = Field(
+        "auto",
+        description="Of the summary. `classical` is as R's `glm`, and `robust` is HC1. `auto` is classical, but "
+        "quasi-Poisson for overdispersed counts, and robust with `group_column` or for `logistic` with "
+        "fractional weights.",
+    )
+    weight_kind: Literal["precision", "frequency"] = Field(
+        "precision", description="How standard errors count row weights: as R does, or as repeats of the row."
     )
     time_limit: Positive | None = Field(None, description="Seconds of training, after which the model stands as it is.")
 
@@ -237,3 +246,11 @@ class TableOptions(Options, frozen=True):
         "impute", description="Empty cells: fill in the mean or a level of their own, `drop` the row, or `error`."
     )
     weight_column: str | None = Field(None, description="A column that holds each row's weight.")
+    group_column: str | None = Field(
+        None,
+        description="Rows that share its value stay on one side of every split, and standard errors are "
+        "clustered by it.",
+    )
+    time_column: str | None = Field(
+        None, description="Dates or numbers. Held-out rows are always later than those that were learnt from."
+    )

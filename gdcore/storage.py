@@ -6,6 +6,7 @@ from functools import cache
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ConfigDict, PlainSerializer, PlainValidator, TypeAdapter, with_config
 
 from gdcore.kernels.types import Floats
@@ -24,6 +25,7 @@ def _array_from_text(text: str) -> Any:
 
 
 Array = Annotated[Floats, PlainValidator(_array_from_text), PlainSerializer(_array_to_text)]
+Integers = Annotated[NDArray[Any], PlainValidator(_array_from_text), PlainSerializer(_array_to_text)]
 storable = with_config(ConfigDict(ser_json_inf_nan="constants"))
 
 

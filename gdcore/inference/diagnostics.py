@@ -8,13 +8,13 @@ import numpy as np
 from gdcore.errors import Notice, listed
 from gdcore.kernels.types import Floats
 from gdcore.objective.objective import Objective
-from gdcore.solvers import ridge
+from gdcore.solvers import ridge, separation
 from gdcore.solvers.newton import QuasiNewton
 from gdcore.solvers.solver import Solver
-from gdcore.solvers.state import State
+from gdcore.solvers.state import NewtonState, State
 
 WELL_SHORT = 0.01  # of the optimal loss
-WITHOUT_RIDGE = "With l2 left unset, the method auto adds a ridge."
+WITHOUT_RIDGE = "With l2 left unset, the method auto bounds them."
 
 
 def diagnose(solver: Solver) -> None:
@@ -22,7 +22,7 @@ def diagnose(solver: Solver) -> None:
     if solver.state.textbook:
         _diagnose_descent(solver.objective, solver.state)
     else:
-        _diagnose_solution(solver.objective, solver.state, solver.redundancy)
+        _diagnose_solution(solver.objective, solver.state)
 
 
 def _diagnose_descent(objective: Objective, state: State) -> None:
@@ -38,7 +38,7 @@ def _diagnose_descent(objective: Objective, state: State) -> None:
     solver = QuasiNewton(objective, tolerance=WELL_SHORT / 10)
     newton = solver.run(state.last.weights, steps=40, until=lambda: time.monotonic() > deadline)
     if newton.outcome == "separable":
-        state.notices.append(ridge.separable_notice(objective, newton, WITHOUT_RIDGE))
+        state.notices += _runaway_notices(objective, newton)
     reached = objective.at(newton.point.weights, with_gradient=False) if newton.smoothing else newton.point
     optimum = (
         0.0 if newton.outcome == "separable" and not reached.errors else max(reached.value - newton.decrement, 0.0)
@@ -49,20 +49,20 @@ def _diagnose_descent(objective: Objective, state: State) -> None:
     _note_features(objective, state, solver.mark_redundancy(objective.zeros()[0]))
 
 
-def _diagnose_solution(objective: Objective, state: State, redundancy: Floats) -> None:
+def _diagnose_solution(objective: Objective, state: State) -> None:
     assert state.last
     newton = state.newton
     if newton and newton.outcome == "separable":
-        columns = ridge.one_sided_columns(objective)
-        state.notices.append(
-            ridge.one_sided_notice(objective, columns, WITHOUT_RIDGE)
-            if columns
-            else ridge.separable_notice(objective, newton, WITHOUT_RIDGE)
-        )
+        state.notices += _runaway_notices(objective, newton)
     elif newton and newton.outcome != "converged":
         optimum = max(newton.point.value - newton.decrement, 0.0)
         _note_gap(objective, state, optimum, 0.0 if newton.outcome else WELL_SHORT)
-    _note_features(objective, state, redundancy)
+    if not state.warm:
+        _note_features(objective, state, state.redundancy)
+
+
+def _runaway_notices(objective: Objective, newton: NewtonState) -> list[Notice]:
+    return separation.runaway_notices(objective, newton.step, newton.point.weights, newton.point.errors, WITHOUT_RIDGE)
 
 
 def _note_scaling(objective: Objective, state: State) -> None:
@@ -101,13 +101,13 @@ def _note_gap(objective: Objective, state: State, optimum: float, margin: float 
     state.notices.append(Notice(code="not_converged", message=f"{message} {advice}"))
 
 
-def _note_features(objective: Objective, state: State, redundancy: Floats) -> None:
+def _note_features(objective: Objective, state: State, redundancy: Floats | None) -> None:
     assert state.last
     layout = objective.design.layout
     if not objective.penalty and ridge.is_wide(objective):
         state.notices.append(ridge.wide_notice(objective, WITHOUT_RIDGE))
         return
-    if redundancy.any():
+    if redundancy is not None and redundancy.any():
         columns = layout.names_by_size(redundancy, 1e-4)
         message = (
             f"{listed(columns)} are collinear: some follow from the others, so they share their effect. "

@@ -1,18 +1,23 @@
-"""Standard errors and the statistics of a fit, as R's `lm`, `glm` and `multinom` define them."""
+"""Standard errors and the statistics of a fit, as R's `lm`, `glm`, `multinom` and the package sandwich define them."""
 
 import math
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from gdcore import limits
+from gdcore.inference.covariance import Covariance, sandwich_root
 from gdcore.kernels.types import Floats
-from gdcore.matrix.scaling import as_trained, standardized
+from gdcore.matrix.design import are_counts
+from gdcore.matrix.layout import Indices
+from gdcore.matrix.scaling import as_trained, in_own_units, standardized
 from gdcore.objective.family import Likelihood
 from gdcore.objective.objective import Objective
-from gdcore.solvers.curvature import IN_BASIS, Curvature
-from gdcore.solvers.gram import Dense
+from gdcore.solvers.ridge import weight_count
 from gdcore.solvers.state import State
+
+Kind = Literal["classical", "quasi_poisson", "robust", "clustered"]
 
 
 @dataclass(frozen=True)
@@ -24,118 +29,130 @@ class Inference:
     margins: Floats  # half the width of the 95% interval
     statistics: dict[str, float | None]
     reason: str | None
+    kind: Kind | None = None
+
+
+def _row_count(objective: Objective, state: State) -> float:
+    return objective.design.total_weight if state.options.weight_kind == "frequency" else objective.design.rows
 
 
 def reason_against(objective: Objective, state: State) -> str | None:
     """Why the usual theory does not hold for this fit."""
-    options, notices = state.options, {notice.code for notice in state.notices}
+    options, notices, weights = state.options, {notice.code for notice in state.notices}, weight_count(objective)
     if not isinstance(objective.family, Likelihood):
         return f"The loss of the family {options.family} is not a likelihood."
-    if notices & {"separable", "one_sided_level"}:
+    if state.limit is None and notices & {"separable", "one_sided_level"}:
         return "The features separate the target, so the likelihood has no maximum."
-    if objective.penalty:
-        return "The penalty biases the weights towards zero."
     if state.warm:
         return "A warm start does not go to the optimum of its rows."
+    if objective.penalty:
+        return "The penalty biases the weights towards zero."
     if options.class_weight:
         return "Class weights are not frequencies."
-    if objective.live.sum() >= objective.design.total_weight:
+    if weights >= _row_count(objective, state) and objective.family.has_dispersion:
         return "There are no more rows than weights."
-    if objective.live.sum() * objective.design.outputs > limits.DECOMPOSED_WEIGHTS or objective.design.outputs > 20:
+    if weights * objective.design.outputs > limits.DECOMPOSED_WEIGHTS or objective.design.outputs > 20:
         return f"Standard errors are computed for up to {limits.DECOMPOSED_WEIGHTS:,} weights and 20 classes."
     return None
 
 
-def summarize(objective: Objective, state: State, table: Floats) -> Inference:
-    """`table` holds the weights in the units of the columns. Row weights count as frequencies."""
+def summarize(objective: Objective, state: State, table: Floats, groups: Indices | None = None) -> Inference:
+    """`table` holds the weights in the units of the columns, and `groups` the cluster of each row."""
     from scipy import special  # slow to import
 
-    assert state.last
-    blank, family = np.full(table.shape, np.nan), objective.family
-    statistics = _deviances(objective, state) if isinstance(family, Likelihood) else {}
+    blank, family, rows = np.full(table.shape, np.nan), objective.family, _row_count(objective, state)
+    statistics = _deviances(objective, state) | {"rows": rows} if isinstance(family, Likelihood) else {}
     if reason := reason_against(objective, state):
         return Inference(blank, blank, blank, statistics, reason)
     assert isinstance(family, Likelihood)
-    objective, weights = _in_standard_units(objective, table)
-    root, redundancy = _covariance_root(objective, family, weights)
-    rank, rows = root.shape[-1], objective.design.total_weight
-    dispersion = _dispersion(objective, family, weights, rows - rank)
-    # The squared distance to the optimum, in standard errors.
-    distance = rows * float(np.square(np.tensordot(objective.at(weights).gradient, root, 2)).sum())
-    if distance > 1e-3 * dispersion + 1e-20 * rows * objective.moments.target_variance:
+    objective, weights = _in_standard_units(objective, state)
+    covariance = Covariance.of(objective, family, weights, is_limit=state.limit is not None)
+    freedom = rows - covariance.rank
+    pearson = _pearson(objective, family, weights) / freedom if freedom > 0 else 1.0
+    kind = _kind(objective, state, groups, pearson, freedom)
+    dispersion = pearson if family.has_dispersion or kind == "quasi_poisson" else 1.0
+    if not _is_at_optimum(objective, weights, covariance.root, dispersion):
         return Inference(blank, blank, blank, statistics, "Training stopped before the optimum. Use method=auto.")
-    errors, reason = _standard_errors(objective, root * math.sqrt(dispersion / rows), redundancy)
+    statistics |= _likelihood_statistics(objective, state, statistics, covariance.rank, dispersion)
+    statistics |= {"dispersion": dispersion, "aic": None} if kind == "quasi_poisson" else {}
+    root = covariance.root * math.sqrt(dispersion)
+    if kind in ("robust", "clustered"):
+        root = sandwich_root(objective, weights, covariance, groups, state.options.weight_kind == "frequency")
+    errors, reason = covariance.standard_errors(objective, root)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = -abs(table / errors)
-    if family.has_dispersion:
-        p_values, width = 2 * special.stdtr(rows - rank, ratios), special.stdtrit(rows - rank, 0.975)
+    if kind == "clustered" and groups is not None:
+        freedom = len(np.unique(groups)) - 1
+    if family.has_dispersion or kind in ("quasi_poisson", "clustered"):
+        p_values, width = 2 * special.stdtr(freedom, ratios), special.stdtrit(freedom, 0.975)
     else:
         p_values, width = 2 * special.ndtr(ratios), special.ndtri(0.975)
-    statistics |= _likelihood_statistics(objective, family, statistics, rank, dispersion)
-    return Inference(errors, p_values, width * errors, statistics, reason)
+    return Inference(errors, np.asarray(p_values, float), width * errors, statistics, reason, kind)
 
 
-def _in_standard_units(objective: Objective, table: Floats) -> tuple[Objective, Floats]:
+def resolved_kind(objective: Objective, asked: str, has_groups: bool) -> str:
+    """Of the option `standard_errors`. For counts it stays `auto`, until the summary measures their dispersion."""
+    row_weights = objective.design.row_weights
+    if asked != "auto":
+        return asked
+    if has_groups or (objective.design.classes and row_weights is not None and not are_counts(row_weights)):
+        return "robust"
+    return "auto" if objective.family.counts else "classical"
+
+
+def _kind(objective: Objective, state: State, groups: Indices | None, pearson: float, freedom: float) -> Kind:
+    asked = resolved_kind(objective, state.options.standard_errors, groups is not None)
+    if asked == "classical" or freedom <= 0:
+        return "classical"
+    if asked == "robust":
+        return "clustered" if groups is not None and groups.min() < groups.max() else "robust"
+    is_overdispersed = pearson > max(1.25, 1 + 3 * math.sqrt(2 / freedom))
+    return "quasi_poisson" if is_overdispersed else "classical"
+
+
+def _fitted(state: State) -> Floats:
+    assert state.last
+    return state.last.weights if state.limit is None else state.limit
+
+
+def _in_standard_units(objective: Objective, state: State) -> tuple[Objective, Floats]:
     layout = objective.design.layout
-    scaling = standardized(layout, objective.moments, bool(objective.live[layout.bias]))
+    table = layout.from_baselines(in_own_units(_fitted(state), state.scaling, layout.bias))
+    scaling = standardized(layout, objective.moments, bool(objective.live[layout.bias]), robust=True)
     return replace(objective, scaling=scaling), as_trained(table, scaling, layout.bias)
 
 
 def _deviances(objective: Objective, state: State) -> dict[str, float | None]:
-    assert state.last
-    twice_rows = 2 * objective.design.total_weight
-    null, fitted = (objective.at(weights, False).loss for weights in (objective.constant_model(), state.last.weights))
-    return {
-        "rows": twice_rows / 2,
-        "deviance": twice_rows * fitted,
-        "null_deviance": twice_rows * null,
-        "aic": None,
-    }
+    null, fitted = (objective.at(weights, False).loss for weights in (objective.constant_model(), _fitted(state)))
+    twice = 2 * objective.design.total_weight
+    return {"deviance": twice * fitted, "null_deviance": twice * null, "aic": None}
 
 
-def _covariance_root(objective: Objective, family: Likelihood, weights: Floats) -> tuple[Floats, Floats]:
-    """R with R·Rᵀ the inverse of a row's mean information, by output, slot and direction. The first class is fixed."""
-    dense = Dense(objective, objective.design.layout.sparse_spans)
-    curvature = Curvature(objective, dense, constant=family.even_information)
-    vectors, outputs = curvature.basis.vectors, len(weights)
-    fixed = vectors.shape[1] * (outputs > 1)
-    information = curvature.at(weights, 0.0, IN_BASIS)[0].matrices[0][fixed:, fixed:]
-    sizes, directions = np.linalg.eigh(information)
-    inverse_root = directions / np.sqrt(np.maximum(sizes, 1e-300))
-    root = np.zeros((*weights.shape, len(sizes)))
-    root[outputs > 1 :, dense.slots] = vectors @ inverse_root.reshape(max(1, outputs - 1), vectors.shape[1], len(sizes))
-    redundancy = np.zeros(weights.shape[1])
-    redundancy[dense.slots] = curvature.basis.redundancy
-    return root, redundancy
+def _is_at_optimum(objective: Objective, weights: Floats, root: Floats, dispersion: float) -> bool:
+    """Within a thirtieth of a standard error, or as near as the method `auto` goes on a large table."""
+    point, total = objective.at(weights), objective.design.total_weight
+    distance = float(np.square(np.tensordot(point.gradient * total, root, 2)).sum())
+    return distance <= 1e-3 * dispersion + total * (1e-7 * point.loss + 1e-20 * objective.moments.target_variance)
 
 
-def _standard_errors(objective: Objective, root: Floats, redundancy: Floats) -> tuple[Floats, str | None]:
-    bias, scaling = objective.design.layout.bias, objective.scaling
-    root = root * scaling.scale[:, None]
-    root[:, bias] -= scaling.centre @ root
-    errors = np.linalg.norm(root, axis=2)
-    collinear = redundancy > 1e-6
-    collinear[bias] = collinear.any()
-    errors[:, collinear | ~objective.live] = np.nan
-    errors[: len(errors) > 1] = np.nan
-    return errors, "Collinear columns have no weights of their own." if collinear.any() else None
-
-
-def _dispersion(objective: Objective, family: Likelihood, weights: Floats, freedom: float) -> float:
-    if not family.has_dispersion:
-        return 1.0
+def _pearson(objective: Objective, family: Likelihood, weights: Floats) -> float:
     design = objective.design
+    if design.classes:
+        return 0.0
     terms = family.dispersion_terms(design.whole.targets, objective.scores(weights)[:, 0])
-    return float(np.average(terms, weights=design.row_weights)) * design.total_weight / freedom
+    return float(np.average(terms, weights=design.row_weights)) * design.total_weight
 
 
 def _likelihood_statistics(
-    objective: Objective, family: Likelihood, deviances: dict[str, float | None], rank: int, dispersion: float
+    objective: Objective, state: State, deviances: dict[str, float | None], rank: int, dispersion: float
 ) -> dict[str, float | None]:
     design, deviance, null = objective.design, deviances["deviance"] or 0.0, deviances["null_deviance"] or 0.0
+    family, rows = objective.family, _row_count(objective, state)
+    assert isinstance(family, Likelihood)
     row_weights = np.ones(design.rows) if design.row_weights is None else design.row_weights
-    fit = family.minus_twice_log_likelihood(deviance, design.whole.targets, row_weights)
+    repeats = state.options.weight_kind == "frequency"
+    fit = family.minus_twice_log_likelihood(deviance, design.whole.targets, row_weights, repeats)
     return family.statistics(deviance, null, dispersion) | {
-        "residual_degrees_of_freedom": design.total_weight - rank,
+        "residual_degrees_of_freedom": rows - rank,
         "aic": fit + 2 * (rank + family.has_dispersion) if math.isfinite(fit) else None,
     }

@@ -6,7 +6,7 @@ from gdcore.kernels.compiler import inlined, kernel
 from gdcore.kernels.types import Codes, Floats
 
 
-class Quadratic(NamedTuple):
+class CurvatureMatrix(NamedTuple):
     """A matrix: dense blocks, a diagonal for the slots outside them, and Σ sign · column · columnᵀ on top."""
 
     blocks: Floats
@@ -19,7 +19,7 @@ class Quadratic(NamedTuple):
 
 @inlined
 def _sweep(
-    matrix: Quadratic,
+    matrix: CurvatureMatrix,
     gradient: Floats,
     l1: Floats,
     start: Floats,
@@ -54,7 +54,7 @@ def _sweep(
 
 @kernel
 def minimize_lasso(
-    matrix: Quadratic,
+    matrix: CurvatureMatrix,
     gradient: Floats,
     l1: Floats,
     start: Floats,

@@ -23,6 +23,7 @@ class Update(NamedTuple):
     l1: Floats  # for each slot
     l2: Floats
     saves_shrinkage: bool  # l1 shrinkage unused at zero is kept for later, or noise would undo every zero
+    forgetting: float = 1.0  # times the share that each step has in the mean squares of rmsprop and adadelta
 
 
 Move = tuple[float, float, float, float]
@@ -54,17 +55,19 @@ def adagrad(g: float, squares: float, b: float, _momentum: float, _step: float) 
 
 
 @formula
-def rmsprop(g: float, square: float, b: float, _momentum: float, _step: float) -> Move:
-    square = 0.99 * square + 0.01 * g * g
+def rmsprop(g: float, square: float, b: float, forgetting: float, _step: float) -> Move:
+    new = 0.01 * forgetting
+    square = (1 - new) * square + new * g * g
     gain = 1 / (math.sqrt(square) + 1e-8)
     return gain * g, gain, square, b
 
 
 @formula
-def adadelta(g: float, square: float, moved: float, _momentum: float, _step: float) -> Move:
-    square = 0.9 * square + 0.1 * g * g
+def adadelta(g: float, square: float, moved: float, forgetting: float, _step: float) -> Move:
+    new = 0.1 * forgetting
+    square = (1 - new) * square + new * g * g
     gain = math.sqrt((moved + 1e-6) / (square + 1e-6))
-    return gain * g, gain, square, 0.9 * moved + 0.1 * (gain * g) ** 2
+    return gain * g, gain, square, (1 - new) * moved + new * (gain * g) ** 2
 
 
 @formula
@@ -78,9 +81,10 @@ def adam(g: float, mean: float, square: float, _momentum: float, step: float) ->
 @inlined
 def _each_weight(rule: Rule, update: Update, step: int, w: Floats, gradient: Floats, memory: Floats) -> None:
     first, second, rate = memory[0], memory[1], update.rate
+    constant = update.forgetting if update.code in (RMSPROP, ADADELTA) else update.momentum
     for j in range(len(w)):
         g = gradient[j] + update.l2[j] * w[j]
-        direction, gain, first[j], second[j] = rule(g, first[j], second[j], update.momentum, float(step))
+        direction, gain, first[j], second[j] = rule(g, first[j], second[j], constant, float(step))
         w[j] -= rate * direction
         gradient[j] = rate * gain
 

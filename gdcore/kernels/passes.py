@@ -27,11 +27,12 @@ def _rows_from(block: Block, start: int) -> Block:
 
 @kernel
 def sum_losses(
-    block: Block, scaling: Scaling, loss: CompiledLoss, weights: Floats, space: Floats, sums: Floats, curvatures: Floats
+    block: Block, scaling: Scaling, loss: CompiledLoss, weights: Floats, space: Floats, sums: Floats, by_row: Floats
 ) -> None:
     """Adds the loss, the smoothed loss, the errors and, if `sums` is longer, the gradient.
 
-    Fills `curvatures` unless it is empty. A tile's rows are still in the cache when the gradient needs them again.
+    `by_row` gets the curvatures and then the slopes, as far as it has lines.
+    A tile's rows are still in the cache when the gradient needs them again.
     """
     tile, first = tile_in(space), block.numbers.shape[1] + 1
     sparse_outputs = len(weights) if len(block.starts) else 0
@@ -54,9 +55,10 @@ def sum_losses(
             for k in range(sparse_outputs):
                 for i in range(rows):
                     add_entries(rest, i, tile.slopes[k, i], gradient[k, first:])
-        for k in range(len(curvatures)):
+        for k in range(len(by_row)):
+            line = tile.curvatures[k] if k < len(weights) else tile.slopes[k - len(weights)]
             for i in range(rows):
-                curvatures[k, start + i] = tile.curvatures[k, i]
+                by_row[k, start + i] = line[i]
         if loss.smoothing:
             assess(CompiledLoss(loss.of_tile, loss.slope, loss.slopes, loss.constant, 0.0), tile, rows)
             total = _weighted_sum(rest, rows, tile.losses)

@@ -22,6 +22,10 @@ def block_rows(columns: int) -> int:
     return max(256, BLOCK_CELLS // (columns + ROW_OVERHEAD))
 
 
+def are_counts(row_weights: Floats) -> bool:
+    return not (row_weights % 1).any()
+
+
 class Design:
     """Rows to train on. The arrays may be mapped from a file larger than memory. A class is its position."""
 
@@ -45,6 +49,11 @@ class Design:
     @property
     def row_weights(self) -> Floats | None:
         return self.whole.row_weights if len(self.whole.row_weights) else None
+
+    @cached_property
+    def observations(self) -> float:
+        """Whole row weights count rows. Others have no unit, so each row is one."""
+        return self.total_weight if self.row_weights is None or are_counts(self.row_weights) else self.rows
 
     def map(
         self,

@@ -16,7 +16,7 @@ class Span(NamedTuple):
     """All that a solver knows of a term.
 
     `dense` and `sparse` slots are numbers, which are standardized. Among `levels`, each row shares out a total of 1.
-    Their first slot is the baseline, and their last is for values that training never saw. Neither is trained.
+    Their first slot is the baseline, which is trained only under a penalty. Their last is for unseen values.
     """
 
     name: str
@@ -98,6 +98,36 @@ class Layout:
         for slots in self.levels.values():
             filled[:, slots.stop] = weights[:, slots] @ means[slots]
         return filled
+
+    def from_baselines(self, weights: Floats) -> Floats:
+        """The same scores, with the first level of each term at 0."""
+        return self._shifted(weights, [weights[:, slots.start] for slots in self.levels.values()])
+
+    def from_averages(self, weights: Floats, shares: Floats) -> Floats:
+        """The same scores, with the average level of each term at 0."""
+        spans = self.levels.values()
+        return self._shifted(
+            weights, [weights[:, slots] @ shares[slots] / (shares[slots].sum() or 1) for slots in spans]
+        )
+
+    def from_medians(self, weights: Floats, shares: Floats) -> Floats:
+        """The same scores at the least l1 penalty. Of two middle levels, the commoner is set to 0."""
+
+        def median(line: Floats, slots: slice) -> float:
+            order = line[slots].argsort()
+            middle = order[(len(order) - 1) // 2 : len(order) // 2 + 1]
+            return float(line[slots][middle[shares[slots][middle].round(12).argmax()]])
+
+        return self._shifted(
+            weights, [np.array([median(line, slots) for line in weights]) for slots in self.levels.values()]
+        )
+
+    def _shifted(self, weights: Floats, shifts: list[Floats]) -> Floats:
+        shifted = weights.copy()
+        for slots, shift in zip(self.levels.values(), shifts, strict=True):
+            shifted[:, slots] -= shift[:, None]
+            shifted[:, self.bias] += shift
+        return shifted
 
     def names_by_size(self, sizes: Floats, share: float) -> list[str]:
         """The names that have a slot of at least `share` of the largest size, largest first."""

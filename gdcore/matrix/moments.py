@@ -17,6 +17,7 @@ class Moments:
     """The arrays have a value for each slot. The mean of a level is its share of the rows' weight."""
 
     mean: Floats
+    middle: Floats  # the mean, unless an outlier has drawn that far from all usual values
     deviation: Floats
     reach: Floats  # a bound on |x − mean|
     target_mean: float
@@ -38,7 +39,7 @@ def _block_moments(block: Block, width: int, shift: Floats, target_shift: float)
 def measure(design: Design) -> Moments:
     layout, shift = design.layout, np.zeros(design.layout.width)
     # Squares are summed around a value of the column itself, so that a large offset does not cancel.
-    head = np.sort(design.whole.numbers[:15], axis=0)
+    head = np.sort(design.whole.numbers[:: max(1, design.rows // 15)], axis=0)
     shift[: layout.bias], shift[layout.bias], target_shift = head[len(head) // 2], 1, float(design.whole.targets[0])
     parts = design.map(_block_moments, layout.width, shift[: layout.bias], target_shift)
     total, target = next(parts)
@@ -49,8 +50,11 @@ def measure(design: Design) -> Moments:
     offset, square, reach = total[:, 0] / design.total_weight, total[:, 1] / design.total_weight, total[:, 2]
     _check(design, ~(np.isfinite(square) & (reach + abs(shift) <= 2 * limits.MAGNITUDE)), reach)
     target_offset, target_square = (target / design.total_weight).tolist()
+    spread = np.zeros(layout.width)
+    spread[: layout.bias] = head[-1 - len(head) // 5] - head[len(head) // 5]
     return Moments(
         mean=shift + offset,
+        middle=shift + offset * ((spread == 0) | (abs(offset) < 100 * spread)),
         deviation=np.sqrt(np.maximum(square - offset**2, 0)),
         reach=reach + abs(offset),
         target_mean=target_shift + target_offset,

@@ -13,13 +13,19 @@ def unscaled(layout: Layout, fit_bias: bool = True) -> Scaling:
     return Scaling(np.zeros(layout.width), scale)
 
 
-def standardized(layout: Layout, moments: Moments, fit_bias: bool) -> Scaling:
-    """A constant column is fixed where the bias does its work, and otherwise left as it is."""
+def standardized(layout: Layout, moments: Moments, fit_bias: bool, robust: bool = False) -> Scaling:
+    """A constant column is fixed where the bias does its work. `robust` centres a column amid its usual values."""
     centre, scale = unscaled(layout, fit_bias)
     varies = moments.deviation > 0
     np.divide(1, moments.deviation, out=scale, where=varies & layout.is_number)
     scale[layout.is_number & ~(varies if fit_bias else varies | (moments.mean != 0))] = 0
-    return Scaling(moments.mean * layout.is_number if fit_bias else centre, scale)
+    return Scaling((moments.middle if robust else moments.mean) * layout.is_number if fit_bias else centre, scale)
+
+
+def with_all_levels(layout: Layout, scaling: Scaling) -> Scaling:
+    scale = scaling.scale.copy()
+    scale[[slots.start for slots in layout.levels.values()]] = 1
+    return scaling._replace(scale=scale)
 
 
 def mean_squares(moments: Moments, scaling: Scaling) -> Floats:

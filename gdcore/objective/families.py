@@ -46,9 +46,9 @@ class Linear(Likelihood):
     def dispersion_terms(self, targets: Floats, scores: Floats) -> Floats:
         return (targets - scores) ** 2
 
-    def minus_twice_log_likelihood(self, deviance: float, _targets: Floats, row_weights: Floats) -> float:
-        rows = float(row_weights.sum())
-        return rows * (math.log(2 * math.pi * deviance / rows) + 1) if deviance else math.nan
+    def minus_twice_log_likelihood(self, deviance: float, _targets: Floats, weights: Floats, repeats: bool) -> float:
+        rows, of_precisions = (float(weights.sum()), 0.0) if repeats else (len(weights), float(np.log(weights).sum()))
+        return rows * (math.log(2 * math.pi * deviance / rows) + 1) - of_precisions if deviance else math.nan
 
     def statistics(self, deviance: float, null_deviance: float, dispersion: float) -> dict[str, float | None]:
         r_squared = 1 - deviance / null_deviance if null_deviance else None
@@ -99,7 +99,7 @@ class Hinge(Family):
 
 class Poisson(Likelihood):
     name, link, targets = "poisson", LOG, (0.0, "counts of 0 or more")
-    newton = separable = True
+    newton = separable = counts = True
 
     @staticmethod
     @formula
@@ -111,7 +111,11 @@ class Poisson(Likelihood):
     def steepest(self, targets: Floats, *_: float) -> float:
         return max(float(targets.max()), 1.0)
 
-    def minus_twice_log_likelihood(self, deviance: float, y: Floats, row_weights: Floats) -> float:
+    def dispersion_terms(self, targets: Floats, scores: Floats) -> Floats:
+        means = np.exp(scores)
+        return np.asarray((targets - means) ** 2 / np.maximum(means, 1e-300))
+
+    def minus_twice_log_likelihood(self, deviance: float, y: Floats, row_weights: Floats, _: bool) -> float:
         from scipy import special  # slow to import
 
         return deviance - 2 * float(row_weights @ (special.xlogy(y, y) - y - special.gammaln(y + 1)))
@@ -129,13 +133,13 @@ class Gamma(Likelihood):
         relative = expm1(shortfall)
         return relative - shortfall, -relative, exp(shortfall), (exp(z) - y) ** 2
 
-    def steepest(self, targets: Floats, mean: float, _size: float) -> float:
+    def steepest(self, targets: Floats, mean: float, *_: float) -> float:
         return max(float(targets.max()) / mean, 2.0)
 
     def dispersion_terms(self, targets: Floats, scores: Floats) -> Floats:
         return (targets * np.exp(-scores) - 1) ** 2
 
-    def minus_twice_log_likelihood(self, deviance: float, targets: Floats, row_weights: Floats) -> float:
+    def minus_twice_log_likelihood(self, deviance: float, targets: Floats, row_weights: Floats, _: bool) -> float:
         rows = float(row_weights.sum())
         shape = rows / (deviance or math.nan)
         of_shape = shape * math.log(shape) - shape - math.lgamma(shape)
@@ -147,6 +151,7 @@ class Gamma(Likelihood):
 
 class Huber(Family):
     name, option = "huber", "huber_delta"
+    bounded_slope = True
     constant_in_deviations = 1.345  # which costs 5% of efficiency on normal errors
 
     @staticmethod
@@ -157,10 +162,13 @@ class Huber(Family):
             return r * r / 2, r, 1.0, r * r
         return delta * (abs(r) - delta / 2), math.copysign(delta, r), delta / abs(r), r * r
 
+    def steepest(self, _targets: Floats, _mean: float, size: float, delta: float) -> float:
+        return min(1.0, 1000 * delta / size)  # under a tiny delta it is a kink, and steps of that length never arrive
+
 
 class Quantile(Family):
     name, option, default_constant = "quantile", "quantile", 0.5
-    kinked = True
+    kinked = bounded_slope = True
 
     @staticmethod
     @formula
@@ -169,5 +177,8 @@ class Quantile(Family):
         tilt = 1 - 2 * quantile
         return (size + tilt * (z - y)) / 2, (sign + tilt) / 2, bend / 2, (z - y) ** 2
 
-    def steepest(self, _targets: Floats, _mean: float, size: float) -> float:
+    def steepest(self, _targets: Floats, _mean: float, size: float, _quantile: float) -> float:
         return 1 / size
+
+    def blur(self, score_blur: float, _value: float, quantile: float) -> float:
+        return 2 * quantile * (1 - quantile) * score_blur  # the mean size of the slope at the optimum

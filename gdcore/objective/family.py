@@ -1,5 +1,6 @@
 """What a family is. The families themselves are in `families.py`."""
 
+import math
 from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
@@ -23,7 +24,9 @@ class Family:
     quadratic = False  # and is the same everywhere
     kinked = False
     separable = False  # the optimum can lie at infinity
+    counts = False  # whose variance should equal their mean, and often exceeds it
     several_classes = False  # by softmax
+    bounded_slope = False  # a number's loss that is no steeper far from the target than near it
     starts_at_mean = False  # no one learning rate suits both a zero bias and the optimum
 
     option: str | None = None  # that holds the constant of its loss
@@ -39,9 +42,13 @@ class Family:
         """A `formula` for numba. Where the true curvature can vanish or turn negative, a positive one stands in."""
         raise NotImplementedError
 
-    def steepest(self, _targets: Floats, _mean: float, _size: float, /) -> float:
-        """The largest curvature that the loss will meet, or a rule of thumb. `size` is that of a typical score."""
+    def steepest(self, _targets: Floats, _mean: float, _size: float, _constant: float, /) -> float:
+        """The largest curvature that the loss will meet, or a rule of thumb. `size` is a typical residual."""
         return 1.0
+
+    def blur(self, score_blur: float, value: float, _constant: float, /) -> float:
+        """How far the rounding of the scores moves a mean loss of that value."""
+        return 2 * score_blur * (math.sqrt(value) + score_blur)
 
 
 class Likelihood(Family):
@@ -54,7 +61,10 @@ class Likelihood(Family):
         """The squared Pearson residuals."""
         raise NotImplementedError
 
-    def minus_twice_log_likelihood(self, deviance: float, _targets: Floats, _row_weights: Floats, /) -> float:
+    def minus_twice_log_likelihood(
+        self, deviance: float, _targets: Floats, _weights: Floats, _repeats: bool, /
+    ) -> float:
+        """With `_repeats`, row weights are frequencies."""
         return deviance
 
     def statistics(self, _deviance: float, _null_deviance: float, _dispersion: float, /) -> dict[str, float | None]:

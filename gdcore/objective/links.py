@@ -4,6 +4,13 @@ import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+import numpy as np
+
+from gdcore.kernels.types import Floats
+from gdcore.matrix.layout import Indices
+
+_SIGNS = np.array([1.0, -1.0])
+
 
 class Link(NamedTuple):
     name: Literal["identity", "log", "logit", "sign"]
@@ -12,6 +19,26 @@ class Link(NamedTuple):
     @property
     def classifies(self) -> bool:
         return self.name in ("logit", "sign")
+
+    def probabilities(self, scores: Floats) -> Floats | None:
+        if self.name != "logit":
+            return None
+        if scores.shape[1] == 1:
+            return np.asarray(np.exp(-np.logaddexp(0, scores * _SIGNS)))
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
+        return probabilities
+
+    def predictions(self, scores: Floats, threshold: float | None = None) -> Floats | Indices:
+        """Numbers, or the positions of classes. `threshold` is the probability from which the second class is given."""
+        if threshold is not None:
+            return (np.asarray(self.probabilities(scores))[:, 1] >= threshold).astype(np.intp)
+        if self.name == "log":
+            with np.errstate(over="ignore"):
+                return np.exp(scores[:, 0])
+        if self.name == "identity":
+            return scores[:, 0]
+        return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.intp)
 
 
 IDENTITY = Link("identity", lambda mean: mean)

@@ -45,10 +45,11 @@ def block_sums(block: Block, scaling: Scaling, weights: Floats, loss: Loss, with
     return sums
 
 
-def row_curvatures(block: Block, scaling: Scaling, weights: Floats, loss: Loss) -> Floats:
-    curvatures = np.empty((len(weights), len(block.targets)))
-    sum_losses(block, scaling, loss.compiled(), weights, tile_for(block, len(weights)), np.zeros(3), curvatures)
-    return curvatures
+def row_curvatures(block: Block, scaling: Scaling, weights: Floats, loss: Loss, with_slopes: bool = False) -> Floats:
+    """A line for each output, and then as many for the slopes. For softmax, the curvatures are the probabilities."""
+    lines = np.empty((len(weights) * (1 + with_slopes), len(block.targets)))
+    sum_losses(block, scaling, loss.compiled(), weights, tile_for(block, len(weights)), np.zeros(3), lines)
+    return lines
 
 
 def block_scores(block: Block, scaling: Scaling, weights: Floats, out: Floats | None = None) -> Floats:
@@ -134,12 +135,14 @@ class Objective:
     def zeros(self) -> Floats:
         return np.zeros((self.design.outputs, self.design.layout.width))
 
+    def constant_bias(self) -> Floats:
+        """Which predicts the target's mean."""
+        if self.design.outputs == 1:
+            return np.array([self.family.link.score_of_mean(self.moments.target_mean)])
+        logs = np.log(np.maximum(self.class_shares, 1e-9))
+        return np.asarray(logs - logs.mean())
+
     def constant_model(self) -> Floats:
-        """No weights, and the bias that predicts the target's mean."""
-        weights, bias = self.zeros(), self.design.layout.bias
-        if self.design.outputs > 1:
-            logs = np.log(np.maximum(self.class_shares, 1e-9))
-            weights[:, bias] = logs - logs.mean()
-        else:
-            weights[0, bias] = self.family.link.score_of_mean(self.moments.target_mean)
+        weights = self.zeros()
+        weights[:, self.design.layout.bias] = self.constant_bias()
         return weights * self.live

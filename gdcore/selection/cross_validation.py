@@ -1,24 +1,23 @@
-"""Cross-validation in small steps: of a search's combinations, or along a path of penalties."""
+"""Fits that are judged on held-out rows, in small steps: a search's combinations, a path of penalties, or one model."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
 from gdcore.errors import Diverged
+from gdcore.inference.held_out import Judgement
 from gdcore.kernels.types import Floats
-from gdcore.matrix.layout import Indices
 from gdcore.matrix.scaling import in_own_units
 from gdcore.objective.metrics import Metrics
 from gdcore.options import Label, Options
 from gdcore.selection.fits import Fitter, Prepared, Split
 from gdcore.solvers.state import State
 from gdcore.storage import Array, storable
-from gdcore.terms.encoder import Encoder
 
-PATH_TOLERANCE = 1e-5
-PATH_RISE = 1.02  # times the least held-out loss so far: weaker penalties will do no better
+PATH_RISE = 1.1  # times the least held-out loss so far: weaker penalties will do no better
 
 
 @storable
@@ -27,6 +26,7 @@ class Candidate:
     options: dict[str, Label]
     folds: list[Metrics] = field(default_factory=list)  # on the held-out rows of each
     diverged: bool = False
+    judgements: list[Judgement] = field(default_factory=list, repr=False)  # the same in full
 
     def mean(self, metric: str, folds: int | None = None) -> float | None:
         values = [fold.get(metric) for fold in self.folds[:folds]]
@@ -46,9 +46,24 @@ class Search:
     starts: dict[int, Array] = field(default_factory=dict)  # along a path: each fold's last weights
 
     @property
-    def best(self) -> dict[str, Label]:
+    def best(self) -> Candidate:
         assert self.chosen is not None
-        return self.candidates[self.chosen].options
+        return self.candidates[self.chosen]
+
+    def losses(self) -> Floats:
+        """On the folds that all candidates finished which finished any."""
+        folds = min((len(one.folds) for one in self.candidates if one.folds and not one.diverged), default=1)
+        return np.array([math.inf if (loss := one.mean("loss", folds)) is None else loss for one in self.candidates])
+
+
+class Judge(Protocol):
+    """A way to hold rows out."""
+
+    def __len__(self) -> int: ...
+
+    def split(self, fold: int) -> Split: ...
+
+    def judge(self, fit: Prepared, fold: int, in_full: bool) -> tuple[Metrics, Judgement | None]: ...
 
 
 class CrossValidation:
@@ -61,22 +76,23 @@ class CrossValidation:
         self,
         search: Search,
         fitter: Fitter,
-        rows: Indices,
-        assigned: Indices,
+        judge: Judge,
         options_of: Callable[[dict[str, Label]], Options],
+        tolerance: float | None = None,
         along_path: bool = False,
     ) -> None:
-        """`assigned` holds the fold of each of `rows`."""
-        self.search, self._fitter, self._rows, self._assigned = search, fitter, rows, assigned
-        self._options_of, self._along_path, self._folds = options_of, along_path, int(assigned.max()) + 1
-        self._encoders: dict[int, Encoder] = {}
-        self._split: tuple[int, Split] | None = None
+        self.search, self._fitter, self._judge, self._options_of = search, fitter, judge, options_of
+        self._tolerance, self._along_path = tolerance, along_path
         self._fit: Prepared | None = None
 
+    @property
+    def done(self) -> bool:
+        return self.search.chosen is not None
+
     def step(self) -> None:
-        search = self.search
+        search, folds = self.search, len(self._judge)
         if self._along_path:
-            number, fold = divmod(search.fits_done, self._folds)
+            number, fold = divmod(search.fits_done, folds)
         else:
             fold, number = divmod(search.fits_done, len(search.candidates))
         candidate = search.candidates[number]
@@ -86,49 +102,32 @@ class CrossValidation:
         except Diverged:
             candidate.diverged = True
         search.fits_done, search.training, self._fit = search.fits_done + 1, None, None
-        if search.fits_done == len(search.candidates) * self._folds or (self._along_path and self._has_risen(number)):
+        has_risen = (
+            self._along_path and fold == folds - 1 and (losses := search.losses())[number] > PATH_RISE * losses.min()
+        )
+        if search.fits_done == len(search.candidates) * folds or has_risen:
             self.choose()
 
     def _step_fit(self, candidate: Candidate, fold: int) -> bool:
         search = self.search
         if self._fit is None:
-            options = self._options_of(candidate.options).but(time_limit=None)
-            tolerance = PATH_TOLERANCE if self._along_path else None
-            split, start = self._split_of(fold), search.starts.get(fold)
-            self._fit = self._fitter.prepare(options, split, search.training, start, tolerance, watched=False)
+            options, split = self._options_of(candidate.options), self._judge.split(fold)
+            start = None if options.l2 == "auto" else search.starts.get(fold)
+            self._fit = self._fitter.prepare(options, split, search.training, start, self._tolerance, watched=False)
             search.training = self._fit.training.state
-        training, held_out = self._fit
+        training = self._fit.training
         training.step()
         if training.done:
-            assert held_out
             objective, weights = training.solver.objective, training.keep_best().weights
-            candidate.folds.append(held_out.metrics(objective, weights))
+            metrics, judgement = self._judge.judge(self._fit, fold, in_full=not self._along_path)
+            candidate.folds.append(metrics)
+            candidate.judgements += [judgement] if judgement else []
             if self._along_path:
                 search.starts[fold] = in_own_units(weights, objective.scaling, objective.design.layout.bias)
         return training.done
 
-    def _split_of(self, fold: int) -> Split:
-        """Encoded afresh, so that nothing is learnt from the held-out rows. One fold is in memory at a time."""
-        if self._split is None or self._split[0] != fold:
-            source, self._split = self._fitter.source, None
-            kept, held = self._rows[self._assigned != fold], self._rows[self._assigned == fold]
-            encoder = self._encoders[fold] = self._encoders.get(fold) or source.learn(kept)
-            self._split = fold, Split(encoder, source.encode(encoder, kept), source.encode(encoder, held))
-        return self._split[1]
-
-    def _losses(self) -> Floats:
-        """On the folds that all candidates finished which finished any."""
-        candidates = self.search.candidates
-        folds = min((len(one.folds) for one in candidates if one.folds and not one.diverged), default=1)
-        return np.array([math.inf if (loss := one.mean("loss", folds)) is None else loss for one in candidates])
-
-    def _has_risen(self, number: int) -> bool:
-        losses = self._losses()
-        return self.search.fits_done % self._folds == 0 and bool(losses[number] > PATH_RISE * losses.min())
-
     def choose(self) -> None:
         """Where all diverged, the first is refitted, and says why."""
         search = self.search
-        ranks = [(one.diverged, loss) for one, loss in zip(search.candidates, self._losses().tolist(), strict=True)]
-        search.chosen, search.training, search.starts = ranks.index(min(ranks)), None, {}
-        self._split = self._fit = None
+        ranks = [(one.diverged, loss) for one, loss in zip(search.candidates, search.losses().tolist(), strict=True)]
+        search.chosen, search.training, search.starts, self._fit = ranks.index(min(ranks)), None, {}, None

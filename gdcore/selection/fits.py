@@ -38,7 +38,7 @@ class Fitter:
     source: Source
     parent: State | None = None
     first_weights: StartingWeights | None = None  # by name
-    wide_l2: float | None = None
+    chosen_l2: float | None = None
 
     def prepare(
         self,
@@ -66,8 +66,8 @@ class Fitter:
             state, objective = continued_state(design, moments, options, self.parent)
         else:
             if start is None and self.first_weights:
-                start = as_table(self.first_weights, encoder, design.outputs)
-            state, objective = first_state(design, moments, options, start, self.wide_l2)
+                start = as_table(self.first_weights, encoder.without_baselines, design.outputs)
+            state, objective = first_state(design, moments, options, start, self.chosen_l2)
         held_out = HeldOutRows(held, state.means) if held else None
         solver = solver_for(objective, state, tolerance)
         return Prepared(Training(solver, held_out if watched or options.patience else None), held_out)

@@ -1,11 +1,13 @@
-"""The method `auto`: quasi-Newton steps to the optimum, and a ridge where that turns out to lie at infinity."""
+"""The method `auto`: quasi-Newton steps to the optimum, and a bound on whatever turns out to lie at infinity."""
 
 from gdcore.kernels.types import Floats
 from gdcore.objective.objective import Objective, Point
-from gdcore.solvers import ridge
-from gdcore.solvers.newton import QuasiNewton
+from gdcore.solvers import ridge, separation
+from gdcore.solvers.newton import FAR, QuasiNewton
 from gdcore.solvers.solver import Solver
 from gdcore.solvers.state import State
+
+_BOUNDED = "Only such weights were bounded, and the others are those of the plain fit."
 
 
 class AutoSolver(Solver):
@@ -13,15 +15,24 @@ class AutoSolver(Solver):
         super().__init__(objective, state)
         self._tolerance = tolerance
         self._newton: QuasiNewton | None = None
+        self._one_sided = separation.one_sided_levels(objective) if state.options.l2 == "auto" else None
+
+    @property
+    def needs_ridge(self) -> bool:
+        newton = self.state.newton
+        return self.state.options.l2 == "auto" and newton is not None and newton.outcome == "separable"
 
     def step(self, _out_of_time: bool) -> Point:
-        if self._needs_ridge():
-            self._add_ridge()
+        if self.needs_ridge:
+            self.add_ridge(ridge.mild_ridge(self.objective))
         point = self._advance()
         assert self._newton
-        if (outcome := self._newton.state.outcome) and not self._needs_ridge():
-            self.stop_reason = "converged" if outcome == "converged" else "tolerance"
         self._newton.mark_redundancy(self.redundancy)
+        if self._newton.state.outcome and self.state.options.l2 == "auto":
+            point = self._bounded(point)
+        if (outcome := self._newton.state.outcome) and not self.needs_ridge:
+            self.stop_reason = "converged" if outcome == "converged" else "tolerance"
+            self.state.separated = outcome == "separable"
         return point
 
     def _advance(self) -> Point:
@@ -37,19 +48,45 @@ class AutoSolver(Solver):
         return self._newton.advance()
 
     def _chosen_start(self) -> Floats | None:
-        start = self.state.start
-        if self.state.options.init == "mean" or not start.any():
-            return None
-        return start - start.mean(axis=0) if len(start) > 1 else start  # no step would undo a shift of all classes
+        start, options = self.state.start, self.state.options
+        if self.state.warm:
+            return start
+        if options.init != "mean" and start.any():
+            return start - start.mean(axis=0) if len(start) > 1 else start  # no step would undo a shift of all classes
+        # A run that may stop early must not begin at weights that only its end puts right.
+        to_the_end = options.epochs == "auto" and not (options.patience or options.tolerance or options.time_limit)
+        if to_the_end and options.l2 == "auto" and self._one_sided is not None and self._one_sided.any():
+            return separation.far_start(self.objective, self._one_sided)
+        return None
 
-    def _needs_ridge(self) -> bool:
-        newton = self.state.newton
-        return self.state.options.l2 == "auto" and newton is not None and newton.outcome == "separable"
-
-    def _add_ridge(self) -> None:
-        state, l2 = self.state, ridge.mild_ridge(self.objective)
+    def _bounded(self, point: Point) -> Point:
+        """Where all rows are separated, nothing is left to keep as it is, and the run needs a ridge on all weights."""
+        state, objective, one_sided = self.state, self.objective, self._one_sided
         assert state.newton
-        state.notices.append(ridge.separable_notice(self.objective, state.newton, ridge.remedy(l2)))
-        state.options, state.newton, self._newton = state.options.but(l2=l2), None, None
-        self.objective = state.objective(self.objective.design, self.objective.moments)
+        assert one_sided is not None
+        if state.newton.outcome != "separable" and not one_sided.any():
+            return point
+        is_partial = objective.family.separable and (point.errors or not objective.design.classes)
+        limit = point.weights + FAR * state.newton.step * (state.newton.outcome == "separable")
+        if not (bounded := separation.bound(objective, point.weights, limit) if is_partial else None):
+            state.newton.outcome = "separable"
+            return point
+        layout, self.objective = objective.design.layout, bounded.objective
+        state.newton.outcome, state.scale = "converged", bounded.objective.scaling.scale
+        state.limit, state.bounds = limit, bounded.ridge
+        in_such_levels = self.objective.scores(abs(one_sided).sum(axis=0, keepdims=True), bounded.rows).all()
+        by_numbers = bounded.ridge * layout.is_number * (not in_such_levels)
+        state.notices += separation.one_sided_notices(objective, one_sided, _BOUNDED)
+        state.notices += separation.separable_notices(layout, objective.design.classes, by_numbers, _BOUNDED)
+        return self.objective.at(bounded.weights)
+
+    def add_ridge(self, l2: float) -> None:
+        """Training then starts over, and the epochs go on counting."""
+        state, objective = self.state, self.objective
+        assert state.newton
+        point, step = state.newton.point, state.newton.step
+        state.notices += separation.runaway_notices(objective, step, point.weights, point.errors, ridge.remedy(l2))
+        state.add_ridge(l2, objective.design.layout)
+        state.newton = self._newton = None
+        self.objective = state.objective(objective.design, objective.moments)
         self.redundancy[:] = 0

@@ -2,6 +2,7 @@
 
 import itertools
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from gdcore.kernels.types import Block, Floats, Scaling
 from gdcore.matrix.design import ROW_OVERHEAD
 from gdcore.objective.family import Loss
 from gdcore.objective.objective import Objective, row_curvatures
+from gdcore.objective.quadratic import Hessian
 from gdcore.solvers.gram import Basis, Dense, basis_by_gram, basis_by_svd
 from gdcore.solvers.preconditioner import Preconditioner
 
@@ -77,7 +79,8 @@ def _read_only(values: Floats) -> Floats:
 def _affordable_dense(objective: Objective) -> Dense | None:
     """The dense block and the smallest other spans. With more numbers than rows, plain steps are cheaper."""
     design, layout = objective.design, objective.design.layout
-    room = min(limits.DECOMPOSED_WEIGHTS, int(4096 / design.outputs**0.5), max(design.rows, 200)) - layout.bias - 1
+    rows = max(design.rows, 200, len(objective.penalty.earlier.hessian.slots) * 2 if objective.penalty.earlier else 0)
+    room = min(limits.DECOMPOSED_WEIGHTS, int(4096 / design.outputs**0.5), rows) - layout.bias - 1
     if room < 0:
         return None
     chosen, room_for_levels = [], DENSE_LEVELS
@@ -95,7 +98,8 @@ class Curvature:
         self.objective = objective
         self.dense = dense or _affordable_dense(objective)
         design = objective.design
-        self.side = len(self.dense.slots) if self.dense else 0
+        self.slots: Any = self.dense.slots if self.dense else np.empty(0, np.intp)
+        self.side = len(self.slots)
         self.all_dense = self.dense is not None and self.dense.spans == design.layout.sparse_spans
         self.joint = design.outputs <= JOINT_CLASSES and design.outputs * self.side <= limits.DECOMPOSED_WEIGHTS
         self.complete = self.all_dense and self.joint  # no term of the true matrix is left out
@@ -105,7 +109,12 @@ class Curvature:
     def sample(self) -> Objective | None:
         """The objective on far fewer rows, where those stand for all in the dense slots."""
         objective, design = self.objective, self.objective.design
-        if design.rows < 12_000 or not self.dense or (needed := self._rows_needed(self.dense)) > design.rows / 4:
+        if (
+            design.rows < 12_000
+            or not self.dense
+            or objective.penalty.earlier
+            or (needed := self._rows_needed(self.dense)) > design.rows / 4
+        ):
             return None
         wanted = max(30 * self.side * design.outputs, min(design.rows / 16, SAMPLE_CELLS / (1 + design.columns)))
         rows = design.sample(int(max(needed, min(wanted, design.rows / 4))))
@@ -146,22 +155,31 @@ class Curvature:
         """Spends more effort as long as the matrix comes out nearly singular, and says how much it took."""
         if effort == FROM_SAMPLE and not self.sample:
             effort = FROM_ALL_ROWS
-        most = FROM_ALL_ROWS if self.objective.penalty.has_l1 else IN_BASIS
+        most = FROM_ALL_ROWS if self.objective.penalty.has_l1 or self.objective.penalty.earlier else IN_BASIS
         while not (measured := self._measure(weights, smoothing, effort)).sound and effort < most:
             effort += 1
         return measured, effort
 
     def _measure(self, weights: Floats, smoothing: float, effort: int) -> Preconditioner:
-        objective, loss = self.objective, self.objective.loss._replace(smoothing=smoothing)
-        design, diagonal = objective.design, None if self.all_dense else self._diagonal(weights, loss)
-        if not self.dense or not self.side:
-            return Preconditioner(objective, self.dense, np.empty((1, 0, 0)), diagonal)
-        vectors = self.basis.vectors if effort == IN_BASIS else None
+        objective, hessian = self.objective, self.hessian(weights, smoothing, effort)
+        if earlier := objective.penalty.earlier:
+            hessian = hessian.plus(earlier.hessian, objective.penalty.odds)
+        vectors = self.basis.vectors if effort == IN_BASIS and self.side else None
+        matrices = hessian.matrices
+        if objective.penalty.has_l2 and self.side:
+            penalty = objective.penalty.curvature(self.slots)
+            penalty = penalty if vectors is None else vectors.T @ penalty @ vectors
+            matrices = matrices + np.kron(np.eye(matrices.shape[1] // len(penalty)), penalty)
+        return Preconditioner(objective, self.dense, matrices, None if self.all_dense else hessian.diagonal, vectors)
+
+    def hessian(self, weights: Floats, smoothing: float = 0.0, effort: int = FROM_ALL_ROWS) -> Hessian:
+        """Of the mean loss alone. With the most effort, its matrices are in the directions of `basis`."""
+        loss = self.objective.loss._replace(smoothing=smoothing)
+        diagonal = np.zeros(weights.shape) if self.all_dense else self._diagonal(weights, loss)
+        if not self.side:
+            return Hessian(self.slots, np.empty((1, 0, 0)), diagonal)
         grams = self._grams(weights, loss, effort)
-        penalty = objective.penalty.curvature(self.dense.slots)
-        penalty = penalty if vectors is None else vectors.T @ penalty @ vectors
-        matrices = _joined(grams, design.outputs, penalty) if self.joint and design.outputs > 1 else grams + penalty
-        return Preconditioner(objective, self.dense, matrices, diagonal, vectors)
+        return Hessian(self.slots, _joined(grams, len(weights)) if self.joint and len(weights) > 1 else grams, diagonal)
 
     def _diagonal(self, weights: Floats, loss: Loss) -> Floats:
         objective, design, layout = self.objective, self.objective.design, self.objective.design.layout
@@ -182,11 +200,11 @@ class Curvature:
         return grams if vectors is from_rows or vectors is None else vectors.T @ grams @ vectors
 
 
-def _joined(grams: Floats, classes: int, penalty: Floats) -> Floats:
-    side = len(penalty)
+def _joined(grams: Floats, classes: int) -> Floats:
+    side = grams.shape[1]
     matrix = np.zeros((classes, side, classes, side))
     for gram, (first, second) in zip(grams, itertools.combinations(range(classes), 2), strict=True):
         matrix[first, :, second] = matrix[second, :, first] = -gram
     for own in range(classes):
-        matrix[own, :, own] = penalty - matrix[own].sum(axis=1)
+        matrix[own, :, own] = -matrix[own].sum(axis=1)
     return matrix.reshape(1, classes * side, classes * side)

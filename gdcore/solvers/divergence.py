@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from gdcore.errors import Diverged
 from gdcore.objective.objective import Objective, Point
-from gdcore.solvers.rates import auto_rate
+from gdcore.solvers.rates import auto_rate, distance_to_go
 from gdcore.solvers.state import State
 
 FAR_ABOVE = 3  # times the loss at the start
@@ -47,6 +47,6 @@ def _working_rate(objective: Objective, state: State) -> float:
     options, share = state.options, 1.0
     if objective.family.starts_at_mean and options.init != "mean" and not state.warm:
         share = min(1.0, 1 / objective.moments.target_mean)
-    rate = auto_rate(objective, options, share)
+    rate = auto_rate(objective, options, distance_to_go(objective, state.start, state.warm), share)
     used = options.learning_rate
     return rate if not isinstance(used, float) or rate < used else float(f"{used / 10:.2g}")

@@ -14,29 +14,35 @@ from gdcore.objective.families import Quantile
 from gdcore.objective.family import Loss
 from gdcore.objective.objective import Objective
 from gdcore.objective.penalty import Penalty
+from gdcore.objective.quadratic import Quadratic
 from gdcore.option_checks import with_defaults
 from gdcore.options import TEXTBOOK, Options, StartingWeights
 from gdcore.solvers import ridge
 from gdcore.solvers.newton import QuasiNewton
-from gdcore.solvers.rates import auto_rate, incremental_share, steepest_row
+from gdcore.solvers.rates import MOST_INHERITED_CUTS, auto_rate, distance_to_go, incremental_share, steepest_row
 from gdcore.solvers.state import State
 from gdcore.solvers.textbook import new_textbook_state
+from gdcore.solvers.warm_start import faded_l2
+
+LEAST_NOISE = 1e-7  # of the target's typical deviation
 
 
 def first_state(
-    design: Design, moments: Moments, requested: Options, start: Floats | None = None, wide_l2: float | None = None
+    design: Design, moments: Moments, requested: Options, start: Floats | None = None, chosen_l2: float | None = None
 ) -> tuple[State, Objective]:
-    """`start` are given weights, in the columns' units. `wide_l2` is the ridge for more weights than rows."""
+    """`start` are given weights, in the columns' units. `chosen_l2` is what held-out rows chose for `l2=auto`."""
     options, layout = with_defaults(requested), design.layout
     # Only textbook descent depends on the columns' units. The others always work in standard ones.
     if options.method in TEXTBOOK and not options.standardize:
         scaling = unscaled(layout, options.fit_bias)
     else:
-        scaling = standardized(layout, moments, options.fit_bias)
+        scaling = standardized(layout, moments, options.fit_bias, robust=options.method not in TEXTBOOK)
     rows_seen = design.rows, design.total_weight / design.rows
     state = State(requested, options, *scaling, moments.mean, np.empty(0), *rows_seen)
+    if options.l1 or options.l2 not in (0, "auto"):
+        state.train_all_levels(layout)
     objective = state.objective(design, moments)
-    state.start = _first_weights(objective, options) if start is None else as_trained(start, scaling, layout.bias)
+    state.start = _first_weights(objective, options) if start is None else as_trained(start, state.scaling, layout.bias)
     if isinstance(options.init, StartingWeights) and not math.isfinite(objective.at(state.start, False).value):
         raise TrainingError("invalid_option", "The loss at the weights of init is too large to compute.")
     family = objective.family
@@ -44,11 +50,12 @@ def first_state(
         constant = float(f"{family.constant_in_deviations * _noise_deviation(objective) or 1.0:.4g}")
         state.options = options.but(**{family.option: constant})
     if options.l2 == "auto":
-        _add_ridge_if_needed(state, objective, wide_l2)
+        _add_ridge_if_needed(state, objective, chosen_l2)
     if state.options is not options:
         objective = state.objective(design, moments)
     if options.method in TEXTBOOK:
         state.textbook = new_textbook_state(state.start)
+        state.textbook.distance = distance_to_go(objective, state.start)
         _begin_descent(state, objective)
     return state, objective
 
@@ -60,6 +67,13 @@ def continued_state(design: Design, moments: Moments, requested: Options, parent
     start = design.layout.with_unseen(parent.last.weights, parent.means)
     encoding = parent.centre, parent.scale, parent.means
     state = State(requested, options, *encoding, start, parent.rows_seen, parent.row_weight, parent.epoch, warm=True)
+    state.all_levels, state.constant = parent.all_levels, parent.constant
+    state.chose_l2 = parent.chose_l2 and options.l2 == faded_l2(parent, design.rows)
+    if options.method == "auto":
+        state.earlier, state.rows_seen = _with_level_priors(parent, design, options), parent.rows_seen + design.rows
+        state.row_weight = (parent.rows_seen * parent.row_weight + design.total_weight) / state.rows_seen
+        state.means = _pooled_means(parent, design, moments)
+        return state, state.objective(design, moments)
     state.textbook, before = new_textbook_state(state.start), parent.textbook
     if before and parent.options.optimizer == options.optimizer:
         state.textbook = replace(state.textbook, memory=before.memory.copy(), steps=before.steps)
@@ -67,16 +81,45 @@ def continued_state(design: Design, moments: Moments, requested: Options, parent
         parent.incremental or not before or design.rows < parent.rows_seen
     )
     objective, share, met = state.objective(design, moments), 1.0, 0.0
+    kept = before.distance if before and not state.incremental and _at_one_rate(parent.options, options) else 0.0
+    state.textbook.distance = distance = kept or distance_to_go(objective, start, warm=True)
     if state.incremental:
         state.rows_seen += design.rows
         met, heaviness = steepest_row(objective, start), design.total_weight / design.rows / parent.row_weight
-        share = incremental_share(objective, options, heaviness / (parent.rows_seen + heaviness * design.rows), met)
+        influence = heaviness / (parent.rows_seen + heaviness * design.rows)
+        share = incremental_share(objective, options, distance, influence, met)
         state.options = options.but(schedule="constant") if requested.schedule in (None, "auto") else options
     else:
         state.rows_seen = max(parent.rows_seen, design.rows)
-        state.textbook.cuts = before.cuts if before and parent.options.schedule == "plateau" else 0
+        cuts = before.cuts if before and parent.options.schedule in ("plateau", "settle") else 0
+        state.textbook.cuts = min(cuts, MOST_INHERITED_CUTS)
     _begin_descent(state, objective, share, met)
     return state, objective
+
+
+def _pooled_means(parent: State, design: Design, moments: Moments) -> Floats:
+    """An empty cell that counts as an unseen level has no share of its own."""
+    before, layout = parent.rows_seen * parent.row_weight, design.layout
+    means = (before * parent.means + design.total_weight * moments.mean) / (before + design.total_weight)
+    for slots in layout.levels.values():
+        means[slots], means[slots.stop] = means[slots] / means[slots].sum(), 0
+    return means
+
+
+def _with_level_priors(parent: State, design: Design, options: Options) -> Quadratic:
+    """A new or one-sided level could run off, so it is held as firmly as by one row."""
+    assert parent.learnt
+    layout, hessian = design.layout, parent.learnt.hessian
+    least = (1.0 if options.loss.family.separable else 1e-9 * hessian.heights[0, layout.bias]) / parent.rows_seen
+    is_level = (parent.scale != 0) & ~layout.is_number & (np.arange(layout.width) != layout.bias)
+    is_weak = (parent.means == 0) | (False if parent.bounds is None else parent.bounds > 0)
+    return replace(parent.learnt, hessian=hessian.with_added(least * (is_level & is_weak) * (not parent.all_levels)))
+
+
+def _at_one_rate(before: Options, now: Options) -> bool:
+    """Whether two runs are parts of one, whose automatic rate must then stay as it was."""
+    names = "method", "optimizer", "batch_size", "schedule"
+    return now.schedule == "constant" and all(getattr(before, name) == getattr(now, name) for name in names)
 
 
 def _first_weights(objective: Objective, options: Options) -> Floats:
@@ -90,8 +133,10 @@ def _first_weights(objective: Objective, options: Options) -> Floats:
 
 
 def _begin_descent(state: State, objective: Objective, share: float = 1.0, met: float = 0.0) -> None:
+    assert state.textbook
     if state.options.learning_rate == "auto":
-        state.options = state.options.but(learning_rate=auto_rate(objective, state.options, share, met))
+        rate = auto_rate(objective, state.options, state.textbook.distance, share, met)
+        state.options = state.options.but(learning_rate=rate)
     state.start_value = objective.at(state.start, with_gradient=False).value
 
 
@@ -99,19 +144,26 @@ def _noise_deviation(objective: Objective) -> float:
     """From the residuals of a median fit, which outliers do not sway."""
     rows = objective.design.sample(20_000)
     median = replace(objective.on(rows), loss=Loss(Quantile(), 0.5), penalty=Penalty(rows.layout, objective.scaling))
-    typical = median.median_residual(QuasiNewton(median, 1e-4).run().point.weights)
-    spread = math.sqrt(objective.moments.target_variance)
-    # Where the fit passes through most rows, their median says nothing of the noise.
-    return typical / 0.6745 if typical > 1e-9 * spread and not ridge.is_wide(median) else spread
+    fit, spread = QuasiNewton(median, 1e-4).run().point, _typical_deviation(rows.whole.targets)
+    # A fit that passes through every row says nothing of the noise, and leaves no outlier to resist.
+    if ridge.is_wide(median) or fit.loss <= LEAST_NOISE * spread:
+        return math.sqrt(objective.moments.target_variance)
+    return max(median.median_residual(fit.weights) / 0.6745, LEAST_NOISE * spread)
 
 
-def _add_ridge_if_needed(state: State, objective: Objective, wide_l2: float | None) -> None:
-    """What can be seen before training. Other kinds of separation show on the way, and training then starts over."""
+def _typical_deviation(targets: Floats) -> float:
+    """The median distance from the median, of the values that differ from it."""
+    distances = abs(targets - np.median(targets))
+    return float(np.median(distances[distances > 0])) if distances.any() else 0.0
+
+
+def _add_ridge_if_needed(state: State, objective: Objective, chosen_l2: float | None) -> None:
+    """What can be seen before training. Separation shows only on the way."""
+    layout = objective.design.layout
     if objective.penalty.has_l1:
         state.options = state.options.but(l2=0.0)
     elif ridge.is_wide(objective):
-        state.options = state.options.but(l2=(l2 := wide_l2 or 1 / ridge.different_rows(objective)))
+        state.add_ridge(l2 := chosen_l2 or ridge.unit(objective) / ridge.different_rows(objective), layout)
         state.notices.append(ridge.wide_notice(objective, ridge.remedy(l2)))
-    elif columns := ridge.one_sided_columns(objective):
-        state.options = state.options.but(l2=(l2 := ridge.mild_ridge(objective)))
-        state.notices.append(ridge.one_sided_notice(objective, columns, ridge.remedy(l2)))
+    elif chosen_l2:
+        state.add_ridge(chosen_l2, layout)

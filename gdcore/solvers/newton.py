@@ -18,11 +18,15 @@ SMALL_CELLS = 1_000_000
 ROUNDING_LEVEL = 1e-30  # each tolerance is a share of the loss that a further step may still promise
 LARGE_TOLERANCE = 2e-9
 COARSE_TOLERANCE = 1e-4
+FAR = 30.0  # a score that is as good as infinite
 FINEST_SMOOTHING = 1e-4  # of the loss
 
 
-def _largest_score(block: Block, scaling: Scaling, weights: Floats) -> float:
-    return float(abs(block_scores(block, scaling, weights)).max())
+def _largest_move(block: Block, scaling: Scaling, weights: Floats, step: Floats) -> float:
+    """Of the scores of rows that still count. An outlier far beyond the others moves much at the least step."""
+    scores = block_scores(block, scaling, weights)
+    margins = abs(scores[:, 0]) if len(weights) == 1 else np.ptp(np.sort(scores)[:, -2:], axis=1)
+    return float(abs(block_scores(block, scaling, step))[margins < 10 * FAR].max(initial=0))
 
 
 class QuasiNewton:
@@ -99,7 +103,8 @@ class QuasiNewton:
         """How much rounding blurs a score, and how much it blurs the objective."""
         point = self.state.point
         score = 2e-16 * float(np.vdot(abs(point.weights), self._sizes))
-        return score, 1e-14 * point.value + 2 * score * (math.sqrt(point.value) + score)
+        loss = self.objective.loss
+        return score, 1e-14 * point.value + loss.family.blur(score, point.value, loss.constant)
 
     def _line_search(self) -> Point | None:
         """The full step if it lowers the objective, else ever shorter ones, placed by a parabola."""
@@ -177,7 +182,8 @@ class QuasiNewton:
             if objective.family.link.classifies and not state.point.errors:
                 return "separable"
             if state.decrement <= max(min(self.tolerance, LARGE_TOLERANCE), 1e-10) * value and self._runs_away():
-                return "separable" if state.decrement <= 1e-11 * value or state.idle >= self._patience else None
+                is_flat = state.decrement <= 1e-11 * value or state.idle >= self._patience
+                return self._judge_far_on() if is_flat else None
         if state.decrement <= self.tolerance * value + (score_blur / 30) ** 2:
             return "converged"
         if (
@@ -193,12 +199,25 @@ class QuasiNewton:
             return "converged" if state.decrement <= LARGE_TOLERANCE * value + 100 * value_blur else "stalled"
         return None
 
+    def _judge_far_on(self) -> Outcome | None:
+        """One far outlier makes a plateau too. Beyond it that row no longer counts, and the others show their slope."""
+        state, there = self.state, self.objective.at(self.state.point.weights + FAR * self.state.step)
+        if not there.value <= state.point.value * (1 + 1e-6):
+            return "separable"
+        step = self.curvature.at(there.weights, 0.0, FROM_ALL_ROWS)[0].step(there.gradient, [])
+        if not self.objective.at(there.weights + step / 2, with_gradient=False).value < state.point.value * (1 - 1e-7):
+            return "separable"
+        state.point, state.pairs, state.idle, state.least_decrement = there, [], 0, math.inf
+        self._measure()
+        self._plan()
+        return state.outcome
+
     def _runs_away(self) -> bool:
         """A step that promises next to nothing, yet moves some score far, is on its way to infinity."""
         objective, step = self.objective, self.state.step
         if (abs(step) @ objective.reach).max() < 0.1:
             return False
-        return max(objective.map(_largest_score, step)) >= 0.1
+        return max(objective.map(_largest_move, self.state.point.weights, objective.for_kernels(step)[1])) >= 0.1
 
     def _typical_loss(self) -> float:
         """Outliers can swell the mean loss of a quantile without bound, and must not coarsen its fit."""
@@ -210,11 +229,14 @@ class QuasiNewton:
     def _judge_smoothed(self) -> Outcome | None:
         """A kinked loss is solved ever more sharply, each time from the last solution."""
         state, point = self.state, self.state.point
-        if point.loss <= self._rounding()[0] * 1e4 and not self.objective.penalty:
-            return "separable" if self.objective.family.link.classifies else "converged"
+        score_blur, value_blur = self._rounding()
+        if self.objective.family.link.classifies and point.loss <= score_blur * 1e4 and not self.objective.penalty:
+            return "separable"
+        if point.value <= value_blur:
+            return "converged"
         if state.decrement > 1e-3 * state.smoothing and state.idle < self._patience:
             return None
-        if state.smoothing <= max(FINEST_SMOOTHING, 10 * self.tolerance) * self._typical_loss():
+        if state.smoothing <= max(max(FINEST_SMOOTHING, 10 * self.tolerance) * self._typical_loss(), score_blur):
             return "converged"
         state.smoothing /= 5
         state.point = self.objective.smoothed(state.smoothing).at(point.weights)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from gdcore.kernels.lasso import Quadratic, minimize_lasso
+from gdcore.kernels.lasso import CurvatureMatrix, minimize_lasso
 from gdcore.kernels.types import Floats
 from gdcore.objective.objective import Objective
 from gdcore.solvers.gram import Dense
@@ -76,11 +76,12 @@ class Preconditioner:
 
     def _solve_diagonal(self, gradient: Floats, diagonal: Floats) -> Floats:
         out = np.divide(gradient, self._heights, out=np.zeros(gradient.shape), where=self._heights > 0)
-        bias = self.objective.design.layout.bias
-        # A baseline level moves only if the bias and all other levels move against each other.
-        for slots in self._levels if self.objective.live[bias] else ():
-            others = slice(slots.start + 1, slots.stop)
-            height = diagonal[:, slots.start] + self.objective.penalty.l2[others].sum() + 1e-12 * diagonal[:, bias]
+        bias, live, penalty = self.objective.design.layout.bias, self.objective.live, self.objective.penalty
+        # Where the bias and the trained levels move against each other, only a baseline and the ridge feel it.
+        for slots in self._levels if live[bias] and not penalty.earlier else ():
+            others = slice(slots.start + (not live[slots.start]), slots.stop)
+            height = diagonal[:, slots.start] * (not live[slots.start]) + penalty.l2[others].sum()
+            height += 1e-12 * diagonal[:, bias]
             move = (gradient[:, bias] - gradient[:, others].sum(axis=1)) / (height + 1e-200)
             out[:, bias] += move
             out[:, others] -= move[:, None]
@@ -109,7 +110,7 @@ class Preconditioner:
         minimize_lasso(matrix, gradient.ravel(), l1, start, end, *scratch, int(np.clip(1e9 / work, 20, 20_000)))
         return (end - start).reshape(weights.shape)
 
-    def _quadratic(self, pairs: Pairs) -> Quadratic:
+    def _quadratic(self, pairs: Pairs) -> CurvatureMatrix:
         """The curvature with the BFGS update of each pair, as two more columns."""
         outputs, width = self._heights.shape
         places = (np.arange(outputs)[:, None] * width + self.slots).reshape(self.matrices.shape[:2])
@@ -125,4 +126,4 @@ class Preconditioner:
                 columns[:, 2 * number + 1] = image / np.sqrt(step @ image)
         diagonal = self._heights.flatten()
         diagonal[places] = blocks.diagonal(axis1=1, axis2=2)
-        return Quadratic(blocks, block_of, place_of, diagonal + columns**2 @ signs, columns, signs)
+        return CurvatureMatrix(blocks, block_of, place_of, diagonal + columns**2 @ signs, columns, signs)

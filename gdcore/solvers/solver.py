@@ -14,6 +14,14 @@ class Solver:
         self.stop_reason: StopReason | None = None  # once it sees no use in another step
         self.redundancy = np.zeros(objective.design.layout.width)  # each slot's part in collinear directions
 
+    @property
+    def needs_ridge(self) -> bool:
+        """Whether it waits for `add_ridge`. Left alone, it adds a mild one at its next step."""
+        return False
+
+    def add_ridge(self, l2: float) -> None:
+        raise NotImplementedError
+
     def step(self, out_of_time: bool, /) -> Point | None:
         """Works for a short while. Gives the point at which an epoch ended, if one did. Out of time, it ends one."""
         raise NotImplementedError

@@ -10,12 +10,15 @@ from gdcore import limits
 from gdcore.errors import Notice
 from gdcore.kernels.types import Scaling
 from gdcore.matrix.design import Design
+from gdcore.matrix.layout import Layout
 from gdcore.matrix.moments import Moments
+from gdcore.matrix.scaling import with_all_levels
 from gdcore.objective.metrics import Metrics
 from gdcore.objective.objective import Objective, Point
 from gdcore.objective.penalty import Penalty
+from gdcore.objective.quadratic import Quadratic
 from gdcore.options import Options
-from gdcore.storage import Array, storable
+from gdcore.storage import Array, Integers, storable
 
 COSINE_EPOCHS = 500  # where `epochs` is `auto`
 
@@ -58,6 +61,7 @@ class TextbookState:
     stalls: int = 0  # windows that were no lower than the one before
     cuts: int = 0  # the same, with those of the models that this one goes on from
     flat: int = 0  # windows in a row that hardly differed from the one before
+    distance: float = 0.0  # how far the scores had to travel, which an automatic rate goes by
 
 
 @storable
@@ -92,6 +96,16 @@ class State:
     stop_reason: StopReason | None = None
     newton: NewtonState | None = None
     textbook: TextbookState | None = None
+    all_levels: bool = False  # under a penalty no level is a baseline
+    chose_l2: bool = False  # which then fades as warm starts add rows
+    redundancy: Array | None = None  # at the end of a run: each slot's part in collinear directions
+    separated: bool = False  # and ended on its way to infinity, for want of a penalty
+    limit: Array | None = None  # where some weights were bounded: all of them, on their way to infinity
+    bounds: Array | None = None  # and the ridge that holds each slot
+    earlier: Quadratic | None = None  # the rows that a warm start weighs its own against
+    learnt: Quadratic | None = None  # all rows so far, for the next one
+    constant: Array | None = None  # the scores of a model of the bias alone
+    trained_on: Integers | None = None  # a bit for each row of the table, unless all were trained on
 
     @property
     def epoch(self) -> int:
@@ -111,4 +125,13 @@ class State:
     def objective(self, design: Design, moments: Moments) -> Objective:
         options, l2 = self.options, 0.0 if self.options.l2 == "auto" else self.options.l2
         penalty = Penalty(design.layout, self.scaling, options.l1, l2, on_own_units=not options.standardize)
+        penalty = penalty.after(self.earlier, design.total_weight) if self.earlier else penalty
         return Objective(design, moments, self.scaling, options.loss, penalty)
+
+    def train_all_levels(self, layout: Layout) -> None:
+        """A penalty would otherwise draw levels towards whichever sorts first."""
+        self.all_levels, self.scale = True, with_all_levels(layout, self.scaling).scale
+
+    def add_ridge(self, l2: float, layout: Layout) -> None:
+        self.options, self.chose_l2 = self.options.but(l2=l2), True
+        self.train_all_levels(layout)

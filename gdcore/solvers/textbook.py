@@ -30,6 +30,7 @@ from gdcore.solvers.state import State, TextbookState
 
 STRETCH_CELLS = 2**26  # the work of one kernel call: a tenth of a second or so
 MOST_STALLS = 14  # so many end a run of `epochs=auto`; under `plateau`, each has halved the rate
+_FORGETTING = {optimizers.ADADELTA: 0.01}  # under `settle`, it remembers a thousand steps at first, as adam does
 
 
 def new_textbook_state(weights: Floats) -> TextbookState:
@@ -64,6 +65,7 @@ class TextbookSolver(Solver):
         steps_remembered = {"adam": 30, "momentum": 3 / (1 - self._update.momentum)}
         steps_remembered["nesterov"] = steps_remembered["momentum"]
         self._window = max(3, round(steps_remembered.get(str(options.optimizer), 0) * self._batch_size / design.rows))
+        self._settles = options.schedule == "settle"
         self._point: Point | None = None
         self._orders = Orders(design, str(options.order), options.seed, self._end)
         self._head_start: tuple[float, Future[tuple[Floats, Floats]]] | None = None
@@ -94,8 +96,10 @@ class TextbookSolver(Solver):
         return self._point
 
     def _update_in(self, epoch: int) -> Update:
-        share = scheduled(self._options, epoch, self._end, self._own.cuts)
-        return self._update if share == 1 else self._update._replace(rate=self._update.rate * share)
+        update, share = self._update, scheduled(self.state, epoch, self._own.cuts)
+        # A short memory of squares damps rare large gradients, which moves the end point at any rate, however small.
+        forgetting = share * _FORGETTING.get(update.code, 1.0) if self._settles else 1.0
+        return update._replace(rate=update.rate * share, forgetting=forgetting)
 
     def _step_on_all_rows(self, epoch: int) -> None:
         own = self._own
@@ -143,8 +147,10 @@ class TextbookSolver(Solver):
         """Progress is judged on the mean of some epochs, which a lucky one or a swing of momentum does not fool."""
         own = self._own
         own.window.append(value)
-        if len(own.window) == self._window:
-            before, mean = own.window_mean, sum(own.window) / self._window
+        # The later in a run, the slower is the progress that has to show through the noise.
+        grown = (self.state.epoch - self.state.first_epoch) // 20 if self._settles else 0
+        if len(own.window) >= max(self._window, grown):
+            before, mean = own.window_mean, sum(own.window) / len(own.window)
             own.window, own.window_mean = [], mean
             if mean >= before:
                 own.stalls, own.cuts = own.stalls + 1, own.cuts + 1

@@ -46,7 +46,10 @@ class Training:
         except _TimeIsUp:
             point, self.state.stop_reason = None, "time_limit"
         self.state.seconds = time.monotonic() - self._clock_zero
-        return self._end_epoch(point) if point else None
+        epoch = self._end_epoch(point) if point else None
+        if self.done and self.solver.redundancy.any():
+            self.state.redundancy = self.solver.redundancy
+        return epoch
 
     def _end_epoch(self, point: Point) -> EpochResult:
         state, previous, objective = self.state, self.state.last, self.solver.objective

@@ -1,6 +1,14 @@
-"""The options of a warm start."""
+"""What a warm start takes over from its model: the options, the state, and the curvature of the earlier rows."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from gdcore.errors import TrainingError
+from gdcore.matrix.layout import Indices, Layout
+from gdcore.objective.objective import Objective
+from gdcore.objective.quadratic import Hessian, Quadratic
 from gdcore.options import TEXTBOOK, Options
 from gdcore.solvers.state import State
 
@@ -18,12 +26,23 @@ def continued_options(options: Options, parent: State, rows: int) -> Options:
             raise TrainingError("conflicting_options", f"A warm start keeps the model's {name}. Leave {name} out.")
     if options.search:
         raise TrainingError("conflicting_options", "A warm start goes on from the model, so it takes no search.")
-    if given.get("method", "batch") not in TEXTBOOK:
-        message = "A warm start is textbook descent: the optimum of the new rows alone would forget the old."
+    inherited = {name: getattr(used, name) for name in _OBJECTIVE}
+    if parent.chose_l2:
+        inherited["l2"] = faded_l2(parent, rows)
+    if parent.learnt and options.implied_method == "auto":
+        inherited["method"] = "auto"
+    elif given.get("method", "batch") in TEXTBOOK:
+        inherited |= _descent_to_inherit(options, parent, rows)
+    else:
+        message = f"This warm start cannot use the method {options.method}, which would forget the earlier rows."
         raise TrainingError("conflicting_options", f"{message} Leave method out, or train on all the rows.")
-    inherited = {name: getattr(used, name) for name in _OBJECTIVE} | _descent_to_inherit(options, parent, rows)
     given = {name: value for name, value in given.items() if (name, value) != ("l2", "auto")}
     return Options(**inherited | given | {name: getattr(used, name) for name in _FIXED})
+
+
+def faded_l2(parent: State, rows: int) -> float:
+    """An automatic ridge makes up for too few rows, so it is worth the same however many more come."""
+    return float(parent.options.l2) * parent.rows_seen / (parent.rows_seen + rows)
 
 
 def _descent_to_inherit(options: Options, parent: State, rows: int) -> dict[str, object]:
@@ -41,3 +60,41 @@ def _descent_to_inherit(options: Options, parent: State, rows: int) -> dict[str,
     names += ["validation_fraction", "patience"] * (not few and requested.validation_fraction is not None)
     epochs = 1 if few or requested.epochs == "auto" else requested.epochs
     return {name: getattr(requested, name) for name in names} | {"method": method, "epochs": epochs}
+
+
+def remembered(objective: Objective, state: State, hessian: Hessian) -> Quadratic:
+    """The rows of a finished run, with those before it, as its next warm start needs them."""
+    assert state.last
+    weights, penalty, odds = state.last.weights, objective.penalty, objective.penalty.odds
+    loss = state.last.value - penalty.value(weights) + (odds * penalty.earlier.value(weights) if penalty.earlier else 0)
+    if penalty.earlier:
+        hessian = hessian.plus(penalty.earlier.hessian, odds)
+    gradient = -penalty.l2 * weights  # at the optimum, which a kink or a bound would only blur
+    if (penalty.has_l1 or state.stop_reason != "converged") and not objective.family.kinked:
+        gradient = penalty.added_to(objective.at(weights).gradient, weights) + gradient
+    share = 1 / (1 + odds)
+    return Quadratic(
+        objective.design.total_weight / share, weights, loss * share, gradient * share, hessian.scaled(share)
+    )
+
+
+def with_new_slots(parent: State, layout: Layout, origins: Indices, is_new: Any) -> State:
+    """`origins` holds the earlier slot of each. A new level starts from the weight of the unseen, and has no rows."""
+    assert parent.last
+    assert parent.learnt
+    learnt, kept = parent.learnt, ~is_new
+    weights = layout.with_unseen(parent.last.weights[:, origins] * kept, parent.means[origins] * kept)
+    for slots in layout.levels.values():
+        weights[:, slots] += weights[:, slots.stop, None] * is_new[slots]
+    places = np.empty(len(parent.means), np.intp)
+    places[origins[kept]] = np.flatnonzero(kept)
+    hessian = Hessian(places[learnt.hessian.slots], learnt.hessian.matrices, learnt.hessian.diagonal[:, origins] * kept)
+    return replace(
+        parent,
+        centre=parent.centre[origins],
+        scale=parent.scale[origins] + is_new,
+        means=parent.means[origins] * kept,
+        bounds=None if parent.bounds is None else parent.bounds[origins],
+        last=replace(parent.last, weights=weights),
+        learnt=replace(learnt, centre=weights, gradient=learnt.gradient[:, origins] * kept, hessian=hessian),
+    )

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -93,8 +93,16 @@ def _as_arrow(name: str, cells: Any) -> Any:
 def _written(cells: Any) -> Any:
     import pandas as pd
 
-    texts = pd.Series(cells).map(str, na_action="ignore")
+    texts = pd.Series(cells, dtype=object).map(_cell_text, na_action="ignore")
     return pa.array([text if isinstance(text, str) else None for text in texts], pa.large_string())
+
+
+def _cell_text(cell: Any) -> str:
+    """As in a column of the cell's own type."""
+    if isinstance(cell, float | np.floating):
+        return level_text(float(cell))
+    own = numbers_or_dates("", pa.array([cell])) if isinstance(cell, date) else None
+    return date_text(own.values[0]) if own else str(cell)
 
 
 def _is_coded(array: Any) -> bool:
@@ -145,10 +153,7 @@ def _parsed(texts: list[str], kind: ColumnType) -> Floats | None:
 
 
 def _misfit(column: Column, wanted: ColumnType) -> TrainingError:
-    misfits = (
-        code for code, level in enumerate(column.levels) if not is_gap(level) and _parsed([level], wanted) is None
-    )
-    code = next(misfits, 0)
+    code = next(code for code, text in enumerate(column.levels) if not is_gap(text) and _parsed([text], wanted) is None)
     row, form = int(np.argmax(column.values == code)) + 1, "a plain number" if wanted == "number" else "an ISO date"
     message = f"Row {row} of column {quoted(column.name)} holds {quoted(column.levels[code])}, which is not {form}."
     return TrainingError(f"not_a_{wanted}", message, column.name, row)

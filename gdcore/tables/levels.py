@@ -1,6 +1,6 @@
 """The levels of a category, and how they match those of another table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,18 +13,24 @@ from gdcore.tables.text import level_text
 
 BOOLEAN_LEVELS = ("false", "true")
 ANY_CASE = ("yes", "no", *BOOLEAN_LEVELS)
+LETTERS = ("y", "n")
 
 
-def places_of(levels: Sequence[str]) -> dict[str, int]:
-    """Each level's place. The words for yes and no are also found in lower case."""
+def any_case_words(levels: Collection[str]) -> tuple[str, ...]:
+    """What matches one of these levels in any case. Among other letters, Y and y may well differ."""
+    return ANY_CASE + LETTERS * all(level.lower() in LETTERS or is_gap(level) for level in levels)
+
+
+def places_of(levels: Sequence[str], words: Collection[str]) -> dict[str, int]:
+    """Each level's place. Those among `words` are also found in lower case."""
     places = {level: place for place, level in enumerate(levels)}
-    return {level.lower(): place for level, place in places.items() if level.lower() in ANY_CASE} | places
+    return {level.lower(): place for level, place in places.items() if level.lower() in words} | places
 
 
-def find_level(level: str, places: dict[str, int], default: int) -> int:
+def find_level(level: str, places: dict[str, int], words: Collection[str], default: int) -> int:
     if (place := places.get(level)) is not None:
         return place
-    return places.get(level.lower(), default) if level.lower() in ANY_CASE else default
+    return places.get(level.lower(), default) if level.lower() in words else default
 
 
 def code_table(new_codes: Sequence[int] | NDArray[Any], for_missing: int = NO_LEVEL) -> Codes:
@@ -77,19 +83,14 @@ def in_natural_order(levels: Sequence[str]) -> list[str]:
     )
 
 
-def one_spelling(levels: Sequence[str], counts: Callable[[], list[int]]) -> list[str] | None:
-    """The levels with one spelling for each of true, false, yes and no. None where they have none of these."""
+def one_spelling(levels: Sequence[str], counts: Callable[[], list[int]] | None) -> list[str] | None:
+    """The levels with one spelling for each of true, false, yes and no. None where they have none of these.
+
+    Yes and no take their commonest spelling, and without `counts` stay as they are.
+    """
     short = {text.lower() for text in levels if len(text) <= len("false")}
     spellings = {word: word for word in BOOLEAN_LEVELS if word in short}
-    if len(levels) > 1 and (answers := _answers(short, levels)):
+    if counts and len(levels) > 1 and (answers := short & set(any_case_words(levels)) - set(BOOLEAN_LEVELS)):
         rarest_first = sorted(zip(counts(), levels, strict=True))
         spellings |= {text.lower(): text for _, text in rarest_first if text.lower() in answers}
     return [spellings.get(text.lower(), text) for text in levels] if spellings else None
-
-
-def _answers(short_levels: set[str], levels: Sequence[str]) -> set[str]:
-    """The words for yes and no that are in use. Among other letters, Y and y may well differ."""
-    letters = short_levels & {"y", "n"}
-    if letters and all(text.lower() in letters or is_gap(text) for text in levels):
-        return letters
-    return short_levels & {"yes", "no"}

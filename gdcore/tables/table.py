@@ -28,6 +28,7 @@ class Column:
     levels: tuple[str, ...] = ()
     unnamed: bool = False  # its cell in a header was empty, so `name` is made up
     from_numbers: bool = False  # a category that was read as numbers
+    respelt: bool = False  # Y and y, or N and n, were made one level
 
     @property
     def missing(self) -> NDArray[np.bool_]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from gdcore.errors import Notice, counted, listed, quoted
 from gdcore.kernels.types import Codes, Floats
+from gdcore.matrix.design import are_counts
 from gdcore.matrix.layout import Span
-from gdcore.tables.levels import as_category, code_table, find_level, in_natural_order, places_of
+from gdcore.tables.levels import any_case_words, as_category, code_table, find_level, in_natural_order, places_of
 from gdcore.tables.table import Column, ColumnType
 from gdcore.terms.expressions import Expression, Lookup
 from gdcore.terms.term import Columns, Entries, Input, TrainingRows
@@ -26,6 +27,7 @@ class Category(Input, frozen=True):
     pooled: list[str]
     has_missing: bool
     from_numbers: bool
+    has_baseline: bool = True
 
     @classmethod
     def suits(cls, column: Column) -> bool:
@@ -34,8 +36,8 @@ class Category(Input, frozen=True):
     @classmethod
     def learn(cls, column: Column, rows: TrainingRows) -> Self:
         counts = np.bincount(rows.of(column) + 1, rows.weights, len(column.levels) + 1)
-        # The lightest row counts as one, so that neither the weights' unit nor merging equal rows matters.
-        counts = counts / (1 if rows.weights is None else rows.weights.min())
+        # Of weights that are not counts, the lightest is one row, so that their unit does not matter.
+        counts = counts / (1 if rows.weights is None or are_counts(rows.weights) else rows.weights.min())
         rare = (counts[1:] > 0) & (counts[1:] < min(RARE_ROWS, RARE_SHARE * counts.sum()) - 1e-9)
         rare &= rows.pools and np.count_nonzero(rare) > 1
         levels, pooled = (
@@ -64,11 +66,16 @@ class Category(Input, frozen=True):
         return self.unseen_code - self.has_missing
 
     @cached_property
+    def any_case(self) -> tuple[str, ...]:
+        return any_case_words((*self.levels, *self.pooled))
+
+    @cached_property
     def _places(self) -> dict[str, int]:
-        return dict.fromkeys(places_of(self.pooled), len(self.levels)) | places_of(self.levels)
+        places = places_of([*self.levels, *self.pooled], self.any_case)
+        return {text: min(place, len(self.levels)) for text, place in places.items()}
 
     def code_of(self, level: str) -> int:
-        return find_level(level, self._places, self.unseen_code)
+        return find_level(level, self._places, self.any_case, self.unseen_code)
 
     def codes(self, column: Column) -> Codes:
         column = as_category(column)
@@ -80,11 +87,26 @@ class Category(Input, frozen=True):
 
     @property
     def weight_names(self) -> Sequence[str | None]:
-        named = [None, *(f"{self.name}={level}" for level in self.levels[1:])]
+        named: list[str | None] = [f"{self.name}={level}" for level in self.levels]
+        named[: self.has_baseline] = [None] * self.has_baseline
         return named + [None] * (self.unseen_code + 1 - len(named))
 
     def encode(self, columns: Columns) -> Entries:
         return Entries(self.codes(columns[self.name])[:, None])
+
+    def _but(self, **changes: Any) -> Self:
+        return type(self)(**self.model_dump() | changes)
+
+    def without_baseline(self) -> Self:
+        return self._but(has_baseline=False)
+
+    def extended(self, columns: Columns) -> tuple[Self, slice]:
+        column = as_category(columns[self.name])
+        in_use = (column.levels[code] for code in np.unique(column.values[column.values >= 0]).tolist())
+        # Where the pooled levels or the empty cells are the baseline, no level can go before them.
+        new = [level for level in in_use if self.code_of(level) == self.unseen_code] if self.levels else []
+        put_in = slice(len(self.levels), len(self.levels) + len(new))
+        return self._but(levels=[*self.levels, *in_natural_order(new)]) if new else self, put_in
 
     def expression(self, weights: Floats) -> Expression:
         return Lookup(self.name, weights)
@@ -93,7 +115,7 @@ class Category(Input, frozen=True):
         return {
             "name": self.name,
             "type": "category",
-            "baseline": self.levels[0] if self.levels else None,
+            "baseline": self.levels[0] if self.levels and self.has_baseline else None,
             "pooled": dict.fromkeys(self.pooled, weights[len(self.levels)]),
             "missing_weight": weights[self.missing_code],
             "unseen_weight": weights[self.unseen_code],

@@ -46,6 +46,21 @@ class Encoder:
         spans = zip(self.terms, self.layout.slots, strict=True)
         return np.concatenate([np.array(term.named_slots, np.intp) + slots.start for term, slots in spans])
 
+    @cached_property
+    def without_baselines(self) -> "Encoder":
+        return Encoder([term.without_baseline() for term in self.terms])
+
+    def extended(self, columns: Iterable[Column]) -> tuple["Encoder", Indices, NDArray[np.bool_]]:
+        """With the new levels of further rows; the earlier slot of each, the unseen for the new; and which are new."""
+        by_name = {column.name: column for column in columns}
+        terms, insertions = zip(*(term.extended(by_name) for term in self.terms), strict=True)
+        encoder = Encoder(terms)
+        origins, is_new = np.empty(encoder.layout.width, np.intp), np.zeros(encoder.layout.width, bool)
+        for before, now, put_in in zip(self.layout.slots, encoder.layout.slots, insertions, strict=True):
+            is_new[now][put_in], origins[now][put_in] = True, before.stop - 1
+        origins[~is_new] = np.arange(self.layout.width)
+        return encoder, origins, is_new
+
     def check_names(self) -> None:
         if len(set(self.weight_names)) < len(self.weight_names):
             ((name, _),) = Counter(self.weight_names).most_common(1)

@@ -15,6 +15,8 @@ class Roles:
     weight: Column | None
     features: list[Column]  # in the order of the table, or of the option `features`
     screened: bool = False  # they were not named, so useless ones are left out and rare levels pooled
+    group: Column | None = None
+    time: Column | None = None
 
 
 def _conflict(message: str, column: str) -> TrainingError:
@@ -29,7 +31,7 @@ class _Names:
         try:
             return self._exact.get(name) or self._table.columns[find_name(name, self._table.names)]
         except TrainingError as error:
-            is_list = "," in name and option not in ("target", "weight_column")
+            is_list = "," in name and option in ("features", "exclude", "categorical")
             raise error.within(option, " For a list, repeat the field." * is_list) from None
 
     def many(self, names: list[str] | None, option: str) -> dict[str, Column]:
@@ -47,6 +49,18 @@ def weight_column(table: Table, name: str | None) -> Column | None:
     return column
 
 
+def split_columns(table: Table, options: TableOptions) -> tuple[Column | None, Column | None]:
+    """Those of `group_column` and `time_column`."""
+    names, wanted = _Names(table), {"group_column": options.group_column, "time_column": options.time_column}
+    group, time = (None if name is None else names.one(name, option) for option, name in wanted.items())
+    if group and time:
+        raise _conflict("Rows are held out by group_column or by time_column, not both.", time.name)
+    if time and time.type == "category":
+        message = f"time_column {quoted(time.name)} holds neither dates nor numbers, so it has no order."
+        raise TrainingError("invalid_option", message, time.name)
+    return group, time
+
+
 def assign_roles(table: Table, options: TableOptions, values: Values | None = None) -> Roles:
     """`values` are a target that is not a column of the table."""
     names, weight = _Names(table), weight_column(table, options.weight_column)
@@ -59,7 +73,11 @@ def assign_roles(table: Table, options: TableOptions, values: Values | None = No
     if target and target.name in exclude:
         raise _conflict(f"{quoted(target.name)} is the target, and cannot be excluded.", target.name)
     barred = dict.fromkeys(exclude, "in exclude")
-    barred |= {column.name: role for column, role in ((target, "the target"), (weight, "weight_column")) if column}
+    group, time = split_columns(table, options)
+    if target and (target is group or target is time):
+        raise _conflict(f"{quoted(target.name)} is the target, so rows cannot be held out by it.", target.name)
+    parts = (target, "the target"), (weight, "weight_column"), (group, "group_column")
+    barred |= {column.name: role for column, role in parts if column}
     for name in features.keys() & barred.keys():
         raise _conflict(f"{quoted(name)} is {barred[name]}, so it cannot be in features.", name)
     features = features or {column.name: column for column in table.columns if column.name not in barred}
@@ -74,4 +92,4 @@ def assign_roles(table: Table, options: TableOptions, values: Values | None = No
     if values is None:
         assert target
         values = Values.of_column(target)
-    return Roles(values, weight, list(features.values()), screened=not options.features)
+    return Roles(values, weight, list(features.values()), not options.features, group, time)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,15 @@ from numpy.typing import NDArray
 from gdcore.errors import Notice, TrainingError, counted, listed, quoted
 from gdcore.kernels.types import Floats
 from gdcore.matrix.blocks import with_targets
-from gdcore.matrix.design import Design
+from gdcore.matrix.design import Design, are_counts
 from gdcore.matrix.layout import Indices
 from gdcore.options import Label, MissingPolicy, Options
+from gdcore.tables.levels import as_category
 from gdcore.tables.table import Column
+from gdcore.terms import screening
+from gdcore.terms.copies import copies_among, numbered
 from gdcore.terms.encoder import Allocate, Encoder
 from gdcore.terms.roles import Roles
-from gdcore.terms.screening import reason_to_leave_out
 from gdcore.terms.targets import check_row_weights, known_target, learn_target
 from gdcore.terms.term import TrainingRows, default_term
 
@@ -61,10 +64,86 @@ class Source:
         self.validates, self._fit_bias = validation is not None, options.fit_bias
         self._row_notices: list[Notice] = []
         self._column_notices: list[Notice] = []
+        self._features = self._without_counters()
         self._rows = _positions(self._with_all_cells(self._with_weight(self._with_target()), missing))
         self.row_weights = self._weights_of(self._rows)
         values = roles.target.take(self._rows)
         self.target = known_target(values, known.family, known.classes) if known else learn_target(values, options)
+        self.classes = len(self.target.classes or ())
+        self.group = self._find_group()
+
+    def _without_counters(self) -> list[Column]:
+        """A lone one is kept: there is nothing else that the caller could have meant."""
+        columns = self.roles.features
+        if not self.roles.screened or len(columns) < 2:
+            return columns
+        notices = {column.name: notice for column in columns if (notice := screening.counter_notice(column))}
+        self._row_notices += notices.values()
+        return [column for column in columns if column.name not in notices]
+
+    def _find_group(self) -> Column | None:
+        """The caller's, or else the coarsest of the ids that the target hardly varies within, which are left out."""
+        if not self.roles.screened or len(self._features) < 2:
+            return self.roles.group
+        outcome = self._outcome(None, self._counts)
+        ids = [(column, notice) for column in self._features if (notice := screening.group_notice(column, outcome))]
+        self._row_notices += [notice for _, notice in ids]
+        self._features = [column for column in self._features if all(column is not one for one, _ in ids)]
+        coarsest = min((column for column, _ in ids), key=lambda column: len(as_category(column).levels), default=None)
+        return self.roles.group or (None if self.roles.time else coarsest)
+
+    def _outcome(self, rows: Indices | None, counts: Callable[[], Floats]) -> screening.Outcome:
+        table_rows, own = self._in_table(rows), slice(None) if rows is None else rows
+        training = TrainingRows(table_rows, self._weights_of(table_rows), pools=self.roles.screened)
+        return screening.Outcome(self.target.numbers[own], self.classes, training, lambda: counts()[own])
+
+    def _counts(self) -> Floats:
+        weights = self.row_weights
+        return weights if weights is not None and are_counts(weights) else np.ones(len(self.target.numbers))
+
+    def _independent_counts(self) -> Floats:
+        """The copies of a row, or the rows of a group, count as one together."""
+        groups, is_continuous = self.copies if self.groups is None else (self.groups, True)
+        if groups is None:
+            return np.ones(len(self.target.numbers)) if is_continuous else self._counts()
+        return np.asarray(1 / np.bincount(groups)[groups])
+
+    @cached_property
+    def groups(self) -> Indices | None:
+        """Of each row, by the group's column. A row without a value is a group of its own."""
+        if not self.group:
+            return None
+        codes = TrainingRows(self._rows).of(as_category(self.group)).astype(np.intp)
+        return numbered(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
+
+    @cached_property
+    def times(self) -> Floats | None:
+        if not (time := self.roles.time):
+            return None
+        if np.isnan(times := TrainingRows(self._rows).of(time)).any():
+            row = int(
+                np.arange(len(time.values))[slice(None) if self._rows is None else self._rows][np.isnan(times)][0]
+            )
+            message = f"Row {row + 1} has no value of time_column {quoted(time.name)}."
+            raise TrainingError("missing_value", message, time.name, row + 1)
+        return np.asarray(times)
+
+    @cached_property
+    def copies(self) -> tuple[Indices | None, bool]:
+        """As `copies_among` gives them."""
+        rows = TrainingRows(self._rows)
+        return copies_among([rows.of(column) for column in self._useful(rows)[0]], self.target.numbers)
+
+    def mask_of(self, rows: Indices | None) -> Mask | None:
+        """Over the table's rows; None for all."""
+        if (table_rows := self._in_table(rows)) is None:
+            return None
+        mask = np.zeros(len(self.roles.target.numbers), bool)
+        mask[table_rows] = True
+        return mask
+
+    def rows_in(self, mask: Mask) -> Indices:
+        return np.flatnonzero(mask if self._rows is None else mask[self._rows])
 
     def _with_target(self) -> Mask:
         present, name = ~np.isnan(self.roles.target.numbers), self.roles.target.name
@@ -101,10 +180,10 @@ class Source:
         return complete
 
     def _useful(self, rows: TrainingRows) -> tuple[list[Column], list[Notice]]:
-        columns = self.roles.features
+        columns = self._features
         if not self.roles.screened:
             return columns, []
-        reasons = [reason_to_leave_out(column, rows, self._fit_bias) for column in columns]
+        reasons = [screening.reason_to_leave_out(column, rows, self._fit_bias) for column in columns]
         return [column for column, why in zip(columns, reasons, strict=True) if not why], list(filter(None, reasons))
 
     def _in_table(self, rows: Indices | None) -> Indices | None:
@@ -116,10 +195,18 @@ class Source:
     def learn(self, rows: Indices | None) -> Encoder:
         if self.known:
             return self.known.encoder
-        table_rows = self._in_table(rows)
-        training = TrainingRows(table_rows, self._weights_of(table_rows), pools=self.roles.screened)
-        useful, self._column_notices = self._useful(training)
-        return Encoder([default_term(column, training) for column in useful])
+        outcome, terms = self._outcome(rows, self._independent_counts), []
+        useful, self._column_notices = self._useful(outcome.rows)
+        for column in useful:
+            code = screening.as_code(column, outcome) if self.roles.screened and column is not self.roles.time else None
+            if not code:
+                terms.append(default_term(column, outcome.rows))
+            elif why := screening.reason_to_leave_out(code[0], outcome.rows, self._fit_bias):
+                self._column_notices.append(why)
+            else:  # most codes are often rare, and a ridge then serves them better than one shared weight
+                terms.append(default_term(code[0], outcome.rows._replace(pools=False)))
+                self._column_notices.append(code[1])
+        return Encoder(terms)
 
     def columns(self, encoder: Encoder, rows: Indices | None = None) -> list[Column]:
         """The cells that the encoder reads, but for those of an array, of which there is nothing to tell."""
@@ -131,7 +218,7 @@ class Source:
         table_rows, targets = self._in_table(rows), self.target.numbers
         block = encoder.encode(self.roles.features, len(self.roles.target.numbers), table_rows, self._allocate)
         block = with_targets(block, targets if rows is None else targets[rows], self._weights_of(table_rows))
-        return Design(encoder.layout, block, len(self.target.classes or ()))
+        return Design(encoder.layout, block, self.classes)
 
     def validation(self, encoder: Encoder) -> "Source":
         assert self._validation
@@ -143,7 +230,7 @@ class Source:
     def check(self, encoder: Encoder) -> None:
         """After `learn` gave `encoder`."""
         if not encoder.terms:
-            reasons = " ".join(notice.message for notice in self._column_notices[:5])
+            reasons = " ".join(notice.message for notice in (*self._column_notices, *self._row_notices)[:5])
             message = f"No column is left to learn {quoted(self.roles.target.name)} from. {reasons}"
             raise TrainingError("no_features", message.strip())
         if all(column.values.ndim == 1 for column in self.roles.features):  # the names of an array differ

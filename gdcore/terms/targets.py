@@ -18,6 +18,8 @@ from gdcore.tables.levels import BOOLEAN_LEVELS, code_table
 from gdcore.tables.markers import is_missing_marker
 from gdcore.tables.table import Column
 
+_SET_FAMILY = "Set family to logistic, linear or poisson."
+
 
 @dataclass(frozen=True)
 class Values:
@@ -126,13 +128,40 @@ def _auto_family(values: Values) -> str:
     found = None if values.labels is not None else _distinct(values.numbers, 20)
     if values.labels is not None or (found is not None and len(found) <= 2):
         return "logistic"
-    if found is None or found[0] not in (0, 1) or (np.diff(found) != 1).any() or len(values.numbers) < 5 * len(found):
+    if found is None or (found % 1).any() or len(values.numbers) < 5 * len(found):
         return "linear"
-    message = (
-        f"{quoted(values.name)} holds the whole numbers {found[0]:g} to {found[-1]:g}, which may be classes, ratings "
-        "or counts. Set family to logistic, linear or poisson."
+    if doubt := _as_codes(found) or _as_marked_codes(found, values.numbers):
+        raise TrainingError("ambiguous_family", f"{quoted(values.name)} holds {doubt}", values.name)
+    return "linear"
+
+
+def _are_codes(found: Floats) -> bool:
+    """Whether sorted whole numbers count up from 0 or 1, and skip fewer than they use."""
+    return len(found) > 1 and found[0] in (0, 1) and found[-1] - found[0] + 1 < 2 * len(found)
+
+
+def _as_codes(found: Floats) -> str | None:
+    if not _are_codes(found):
+        return None
+    held = _numbers_text(found) if (np.diff(found) > 1).any() else f"{found[0]:g} to {found[-1]:g}"
+    return f"the whole numbers {held}, which may be classes, ratings or counts. {_SET_FAMILY}"
+
+
+def _as_marked_codes(found: Floats, numbers: Floats) -> str | None:
+    """Codes, and in fewer rows up to three numbers apart from them, as surveys write an unknown answer."""
+    runs = (found[(found >= 0) & (found <= last)] for last in found[::-1])
+    codes = next(filter(_are_codes, runs), found[:0])
+    marks = np.setdiff1d(found, codes)
+    if not len(codes) or len(marks) > 3 or np.isin(numbers, marks).mean() >= 0.5:
+        return None
+    return (
+        f"{_numbers_text(codes)}, and also {_numbers_text(marks)}, which may stand for a missing value. If so, empty "
+        f"those cells, or upload with missing_values={_plain(float(marks[0]))}. Otherwise: {_SET_FAMILY}"
     )
-    raise TrainingError("ambiguous_family", message, values.name)
+
+
+def _numbers_text(numbers: Floats) -> str:
+    return ", ".join(str(_plain(number)) for number in numbers.tolist())
 
 
 def learn_target(values: Values, options: Options) -> Target:

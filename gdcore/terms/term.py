@@ -83,6 +83,14 @@ class Term(BaseModel, frozen=True):
         """All rows. For the dense block, an array; for the sparse one, `Entries` or a SciPy matrix in CSR form."""
         raise NotImplementedError
 
+    def without_baseline(self) -> Self:
+        """As it is named under a penalty, where its first level has a weight too."""
+        return self
+
+    def extended(self, _columns: Columns, /) -> tuple[Self, slice]:
+        """With slots for the new levels of further rows, and where those were put in."""
+        return self, slice(0, 0)
+
     def expression(self, weights: Floats, /) -> Expression:
         """Its part of the score. `weights` has a line for each slot and a column for each output."""
         raise NotImplementedError

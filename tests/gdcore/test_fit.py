@@ -6,13 +6,12 @@ import pytest
 from sklearn import linear_model, metrics
 
 import gdcore
-from gdcore.selection.splits import assign_folds, holdout
+from gdcore.selection.splits import Splitter
 from tests.tables import problem
 
 
 def folds(y, classes, count, seed):
-    assigned = assign_folds(y, classes, count, seed)
-    return [(assigned != fold, assigned == fold) for fold in range(count)]
+    return Splitter(y, classes, seed).folds(count)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -77,7 +76,7 @@ def test_search_scores_are_those_of_fits_on_the_same_folds():
         scores = []
         for kept, held in folds(y, 0, 3, 0):
             scaled = (X - X[kept].mean(axis=0)) / X[kept].std(axis=0)
-            peer = linear_model.Ridge(l2 * kept.sum()).fit(scaled[kept], y[kept])
+            peer = linear_model.Ridge(l2 * len(kept)).fit(scaled[kept], y[kept])
             scores.append(metrics.mean_squared_error(y[held], peer.predict(scaled[held])) / 2)
         expected.append(np.mean(scores))
     assert [trial.mean("loss") for trial in fit.trials] == pytest.approx(expected)
@@ -87,7 +86,7 @@ def test_search_scores_are_those_of_fits_on_the_same_folds():
 
 def test_held_out_rows_keep_the_shares_of_classes():
     y = np.repeat([0.0, 1.0, 2.0], [80, 15, 5])
-    kept, held = holdout(y, 3, 0.2, seed=1)
+    kept, held = Splitter(y, 3, seed=1).holdout(0.2)
     assert np.bincount(y[held].astype(int)).tolist() == [16, 3, 1]
     assert sorted([*kept, *held]) == list(range(100))
     assert all(np.bincount(y[held].astype(int)).tolist() == [16, 3, 1] for _, held in folds(y, 3, 5, 1))

@@ -20,6 +20,8 @@ from tests.tables import customers
 
 FIRST = Path(__file__).with_name("0.1.0.tar.xz")  # its expected.json has fewer parts than that of the others
 ARCHIVES = sorted(set(FIRST.parent.glob("*.tar.xz")) - {FIRST})
+# Their last fit had not begun, so it ends as a new job does: a penalty now reaches first levels too.
+PENALISED_LATER = ("search in its folds", "queued", "queued search")
 
 
 def assert_still_says(recorded, actual, tolerance=1e-12):
@@ -104,8 +106,13 @@ def test_records_metrics_predictions_and_explanations_are_the_same(upgraded):
 
 def test_every_unfinished_job_ends_as_it_would_have(upgraded):
     api, expected = upgraded
-    for job_id, ending in expected["endings"].values():
-        assert_still_says(ending, outcome(api, job_id), 1e-7)
+    for kind, (job_id, ending) in expected["endings"].items():
+        found = outcome(api, job_id)
+        if kind in PENALISED_LATER:
+            job = api.job(job_id)
+            options = job["hyperparameters"] | {"search": None, "folds": None}
+            ending = {"model": outcome(api, api.submit(job["dataset_id"], **options))["model"]}
+        assert_still_says(ending, found, 1e-7)
         epochs = [item["epoch"] for item in api.epochs(job_id)]
         assert epochs == list(range(epochs[0], epochs[0] + api.job(job_id)["progress"]["epochs_run"]))
 
@@ -113,8 +120,15 @@ def test_every_unfinished_job_ends_as_it_would_have(upgraded):
 def test_warm_starts_give_the_models_that_they_gave(upgraded):
     api, expected = upgraded
     jobs = [api.submit(**request) for request, _ in expected["warm_starts"]]
-    for job_id, (_, ending) in zip(jobs, expected["warm_starts"], strict=True):
-        assert_still_says(ending, outcome(api, job_id), 1e-9)
+    for job_id, (request, ending) in zip(jobs, expected["warm_starts"], strict=True):
+        if request["warm_start"] == "quantile":  # whose automatic rate in 0.1.0 grew with the target's mean
+            model, before = (
+                api.finished(job_id)["model"],
+                api.evaluate("quantile", {"dataset_id": request["dataset_id"]}),
+            )
+            assert 0.8 * before["loss"] < model["metrics"]["loss"] < before["loss"]
+        else:
+            assert_still_says(ending, outcome(api, job_id), 1e-9)
 
 
 def test_summaries_made_after_the_upgrade_are_the_same(upgraded):

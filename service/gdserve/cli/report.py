@@ -46,10 +46,21 @@ def trained(job: dict[str, Any]) -> None:
         return
     facts = {"model": model["id"], "name": model["name"], "family": model["family"], "target": model["target"]}
     facts |= {"classes": ", ".join(map(str, model["classes"] or ())), "stop_reason": job["stop_reason"]}
-    facts |= {name: f"{value:.6g}" for name, value in model["metrics"].items() if value is not None}
     width = max(map(len, facts))
     typer.echo("".join(f"{name:{width}}  {_plain(value)}\n" for name, value in facts.items() if value))
-    Console(width=2**20).print(_weights(model))  # wide, so that no digit is ever cut to fit
+    Console(width=2**20).print(_quality(model), "", _weights(model))  # wide, so that no digit is ever cut to fit
+
+
+def _quality(model: dict[str, Any]) -> Table:
+    columns = {"training rows": model["metrics"]}
+    if held_out := model["held_out"]:
+        heading = f"held out ({held_out['method']}, {held_out['rows']:,} rows)"
+        columns = {heading: held_out["metrics"], "baseline": held_out["baseline"]} | columns
+    headers = [Column(name, justify="right") for name in columns]
+    table = Table("", *headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in next(iter(columns.values())):
+        table.add_row(name, *("" if one.get(name) is None else f"{one[name]:.6g}" for one in columns.values()))
+    return table
 
 
 def _weights(model: dict[str, Any]) -> Table:

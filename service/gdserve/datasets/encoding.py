@@ -26,6 +26,10 @@ class Encoding(BaseModel, frozen=True):
     def encoder(self) -> Encoder:
         return Encoder(self.terms)
 
+    def of(self, encoder: Encoder) -> "Encoding":
+        """With other terms on the same table."""
+        return Encoding(**{name: getattr(self, name) for name in Encoding.model_fields} | {"terms": encoder.terms})
+
     @cached_property
     def expected(self) -> Expected:
         inputs = self.encoder.inputs

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from gdcore.errors import listed, quoted
-from gdcore.tables.levels import code_table, find_level, places_of
+from gdcore.tables.levels import any_case_words, code_table, find_level, places_of
 from gdcore.tables.table import Column, ColumnType, Table, fold_name
 from gdserve.errors import Invalid
 from gdserve.memory import large_array
@@ -56,17 +56,18 @@ def joined_columns(parts: Sequence[Table], types: dict[str, ColumnType], reading
         if pieces[0].type != "category":
             yield replace(pieces[0], values=np.concatenate([piece.values for piece in pieces], out=out))
             continue
-        levels = _all_levels(pieces)
-        places = places_of(levels)
-        codes = [code_table([find_level(level, places, 0) for level in piece.levels])[piece.values] for piece in pieces]
+        words = any_case_words(known[pieces[0].name])
+        levels = _all_levels(pieces, words)
+        places = places_of(levels, words)
+        codes = [code_table([find_level(text, places, words, 0) for text in one.levels])[one.values] for one in pieces]
         yield replace(pieces[0], values=np.concatenate(codes, out=out), levels=levels)
 
 
-def _all_levels(pieces: Sequence[Column]) -> tuple[str, ...]:
+def _all_levels(pieces: Sequence[Column], words: Sequence[str]) -> tuple[str, ...]:
     places: dict[str, int] = {}
     levels: list[str] = []
     for piece in pieces:
-        new = [level for level in piece.levels if find_level(level, places, -1) < 0]
-        places |= places_of(new)
+        new = [level for level in piece.levels if find_level(level, places, words, -1) < 0]
+        places |= places_of(new, words)
         levels += new
     return tuple(sorted(levels))

@@ -37,10 +37,14 @@ def _to_arrow(column: Column) -> pa.Array:
     return pa.DictionaryArray.from_arrays(codes, to_strings(column.levels), safe=False)
 
 
+def _metadata(column: Column) -> dict[str, str]:
+    return {"type": column.type, "unnamed": str(int(column.unnamed))} | ({"respelt": "1"} if column.respelt else {})
+
+
 def write_part(table: Table, file: IO[bytes]) -> None:
     arrays = [_to_arrow(column) for column in table.columns]
     schema = pa.schema(
-        pa.field(column.name, array.type, metadata={"type": column.type, "unnamed": str(int(column.unnamed))})
+        pa.field(column.name, array.type, metadata=_metadata(column))
         for column, array in zip(table.columns, arrays, strict=True)
     )
     with pa.ipc.new_file(_Sink(file), schema) as writer:
@@ -52,7 +56,8 @@ def _from_arrow(field: pa.Field, array: pa.Array) -> Column:
     if kind != "category":
         return Column(field.name, kind, np.frombuffer(array.buffers()[1], np.float64, len(array)), unnamed=unnamed)
     codes = np.frombuffer(array.indices.buffers()[1], np.int32, len(array))
-    return Column(field.name, kind, codes, tuple(array.dictionary.to_pylist()), unnamed)
+    levels = tuple(array.dictionary.to_pylist())
+    return Column(field.name, kind, codes, levels, unnamed, respelt=b"respelt" in field.metadata)
 
 
 def read_part(blob: pa.Buffer) -> Table:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from gdcore.options import TableOptions
 from gdcore.tables.table import Table, find_name
 from gdcore.terms.encoder import Encoder
-from gdcore.terms.roles import Roles, assign_roles, weight_column
+from gdcore.terms.roles import Roles, assign_roles, split_columns, weight_column
 from gdcore.terms.source import Known, Source
 from gdcore.terms.targets import Values
 from gdserve.datasets.catalog import Loaded
@@ -25,7 +25,8 @@ def new_source(data: Loaded, options: TableOptions, validation: Validation = Non
 def known_source(table: Table, options: TableOptions, encoding: Encoding, validation: Validation = None) -> Source:
     """The table is read as a model reads it, and nothing is learnt."""
     *features, target = conform(table, encoding.expected_with_target).columns
-    roles = Roles(Values.of_column(target), weight_column(table, options.weight_column), features)
+    weight = weight_column(table, options.weight_column)
+    roles = Roles(Values.of_column(target), weight, features, False, *split_columns(table, options))
     known = Known(encoding.encoder, options.family, encoding.classes)
     return Source(roles, options, options.missing, known, validation, large_array)
 

@@ -13,6 +13,7 @@ from gdcore.objective.metrics import Metrics
 from gdcore.selection.selection import ModelSelection
 from gdcore.solvers.snapshots import Snapshots
 from gdcore.solvers.state import EpochResult
+from gdcore.terms.encoder import Encoder
 from gdserve import telemetry
 from gdserve.datasets.encoding import Encoding
 from gdserve.models.documents import weights_and_bias
@@ -96,7 +97,7 @@ class History:
         if with_weights and items:
             path = self.path(job_id, start, stop)
             for epoch, table in path.tables.items():
-                items[epoch - start] |= weights_and_bias(path.encoding.encoder, table)
+                items[epoch - start] |= weights_and_bias(_naming(path.encoding.encoder, table), table)
         return items, stop < end
 
     def curves(self, job_id: str, most: int) -> dict[str, Floats]:
@@ -129,6 +130,12 @@ class History:
         return WeightsByEpoch(
             encoding, {row.epoch: np.frombuffer(row.weights, "<f8").reshape(-1, width) for row in rows}
         )
+
+
+def _naming(encoder: Encoder, table: Floats) -> Encoder:
+    """A penalty gives first levels a weight, and an automatic one can begin in the middle of a job."""
+    firsts = [slots.start for slots in encoder.layout.levels.values()]
+    return encoder.without_baselines if table[:, firsts].any() else encoder
 
 
 def _span(connection: sa.Connection, job_id: str) -> tuple[int, int]:

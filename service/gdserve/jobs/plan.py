@@ -32,7 +32,8 @@ def continued(request: JobOptions, parent: Stored, table: Table) -> JobOptions:
         if getattr(request, name) not in (None, getattr(before, name)):
             raise Invalid("conflicting_options", f"A warm start keeps the model's columns. Leave {name} out.")
     inherited = {name: getattr(before, name) for name in ("target", "features", "exclude", "categorical", "missing")}
-    inherited["weight_column"] = before.weight_column if before.weight_column in table.names else None
+    optional = ("weight_column", "group_column", "time_column")
+    inherited |= {name: getattr(before, name) for name in optional if getattr(before, name) in table.names}
     core = continued_options(Options(**request.given()), parent.state, table.rows)
     if request.validation_dataset_id:
         core = core.but(validation_fraction=request.validation_fraction)
@@ -62,16 +63,18 @@ class Plan:
         self._options = Options(**request.given()).but(family=self.source.target.family)
         encoder = encoding.encoder if encoding else None
         self.selection = ModelSelection(self.source, self._options, parent, checkpoint, encoder, distribute)
-        self.encoding = encoding or encoding_of(data, request, self.source, self.selection.encoder)
+        encoding = encoding or encoding_of(data, request, self.source, self.selection.encoder)
+        self.encoding = encoding if encoder in (None, self.selection.encoder) else encoding.of(self.selection.encoder)
 
     def _validation_source(self, known: Known) -> Source:
         assert self._validation
         table, weight = self._validation.table, self.source.roles.weight
         weight_column = weight.name if weight and weight.name in table.names else None
+        options = self.request.but(
+            family=known.family, weight_column=weight_column, group_column=None, time_column=None
+        )
         try:
-            return known_source(
-                table, self.request.but(family=known.family, weight_column=weight_column), self.encoding
-            )
+            return known_source(table, options, self.encoding)
         except Invalid as problem:
             raise Invalid(problem.code, f"In the validation dataset: {problem.detail}", **problem.members) from None
 
@@ -82,8 +85,10 @@ class Plan:
         """As far as they are resolved by now."""
         state = self.selection.checkpoint.training
         options = state.options if state else self._options if self._options.search else with_defaults(self._options)
+        roles = self.source.roles
+        parts = {"target": roles.target, "weight_column": roles.weight, "group_column": self.source.group}
         data = {name: getattr(self.request, name) for name in _DATA_OPTIONS}
-        return options.model_dump() | data | {"target": self.source.roles.target.name}
+        return options.model_dump() | data | {name: column.name for name, column in parts.items() if column}
 
     @property
     def _outputs(self) -> int:
@@ -92,7 +97,10 @@ class Plan:
 
     def memory(self) -> int:
         """Bytes, generously: the design matrix, a few values a row, and the solver's matrices and vectors."""
-        layout, copies = self.selection.encoder.layout, 2 if self._options.search else 1
+        layout, copies = (
+            self.selection.encoder.layout,
+            2 if self._options.search or self._options.folds or self.source.group else 1,
+        )
         design = min(8 * self._rows * len(layout.spans), 2 * LARGEST_IN_MEMORY) * copies
         by_row = self._rows * (40 + 16 * (self._outputs > 1)) + min(self._rows, 2**17) * 32 * self._outputs
         side = min(layout.width * self._outputs, limits.DECOMPOSED_WEIGHTS)
@@ -105,4 +113,4 @@ class Plan:
             trial = options.trial(combination)
             usual = 300 if trial.implied_method in TEXTBOOK else 20
             work += an_epoch * (usual if trial.epochs == "auto" or usual == 20 else trial.epochs)
-        return work * ((options.folds or 5) if options.search else 1) <= SMALL_WORK
+        return work * (options.folds or (5 if options.search else 1)) <= SMALL_WORK

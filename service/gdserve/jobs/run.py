@@ -12,6 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from gdcore import storage
+from gdcore.errors import Notice
 from gdcore.matrix.threads import computing, on_interrupt_check
 from gdcore.model import LinearModel
 from gdcore.selection.selection import Checkpoint
@@ -88,7 +89,7 @@ class Run:
                 setup = setup or time.monotonic() - self._started
                 if not plan.selection.done and self._pause_if_due(setup):
                     return
-            self._succeed(plan, *plan.selection.finish())
+            self._succeed(plan, *plan.selection.judged(), *plan.selection.finish())
 
     def _load(self, cleanup: ExitStack) -> Plan:
         context, job = self._context, self._job
@@ -153,9 +154,12 @@ class Run:
         self._context.signals.send(self._job.id)
         self._report_due = time.monotonic() + REPORT_SECONDS
 
-    def _succeed(self, plan: Plan, fitted: LinearModel, state: State) -> None:
+    def _succeed(
+        self, plan: Plan, held_out: dict[str, Any] | None, findings: list[Notice], fitted: LinearModel, state: State
+    ) -> None:
         context, job, encoding, name = self._context, self._job, plan.encoding, plan.request.name
         assert state.last
+        state.trained_on = plan.selection.packed_rows()
         model = Model(
             id=records.new_id("mdl"),
             created_at=datetime.now(UTC),
@@ -167,8 +171,9 @@ class Run:
             columns=fitted.columns(),
             **documents.weights_and_bias(fitted.encoder, fitted.table),
             metrics=state.last.metrics,
+            held_out=held_out,
             hyperparameters=plan.hyperparameters(),
-            notices=[*job.notices, *state.notices],
+            notices=[*job.notices, *state.notices, *findings],
             metadata=plan.request.metadata,
         )
         self._progress = progress_of(plan.selection, [], self._progress, ended=True)

@@ -86,4 +86,8 @@ class Submissions:
             "notices": [notice.model_dump() for notice in plan.notices()],
         }
         learnt = plan.encoding.model_dump_json().encode()
-        return job, {"job_id": job_id, "encoding": learnt, "parent": storage.save(parent) if parent else None}
+        return job, {
+            "job_id": job_id,
+            "encoding": learnt,
+            "parent": storage.save(parent) if (parent := plan.selection.parent) else None,
+        }

@@ -72,10 +72,11 @@ def _check_size(scorer: Scorer, scores: Floats) -> None:
 
 
 def evaluate(scorer: Scorer, table: Table, options: ScoringOptions, notices: list[Notice]) -> Evaluation:
-    """The table's last column is the target."""
-    encoding, model, (*columns, target) = scorer.encoding, scorer.model, table.columns
+    """After the model's columns, the table has the target, and then perhaps the rows' weights."""
+    encoding, model = scorer.encoding, scorer.model
+    columns, (target, *weights) = table.columns[: len(model.encoder.inputs)], table.columns[len(model.encoder.inputs) :]
     known = Known(model.encoder, model.loss.family.name, encoding.classes)
-    roles = Roles(Values.of_column(target), None, columns)
+    roles = Roles(Values.of_column(target), weights[0] if weights else None, list(columns))
     source = Source(roles, Options(), "error" if encoding.missing == "error" else "impute", known, None, large_array)
     rows = source.encode(model.encoder)
     metrics = model.evaluate(rows, options.threshold)

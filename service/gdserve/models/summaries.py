@@ -3,12 +3,17 @@
 import math
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
 from gdcore.inference.summary import summarize
+from gdcore.matrix.layout import Indices
 from gdcore.matrix.threads import computing
 from gdcore.model import LinearModel, by_slot
-from gdcore.selection.selection import Checkpoint, ModelSelection
+from gdcore.selection.fits import Fitter, Split
+from gdcore.selection.splits import Splitter
+from gdcore.solvers.state import State
+from gdcore.terms.source import Source
 from gdserve.datasets.catalog import Datasets
 from gdserve.datasets.source import known_source
 from gdserve.errors import NotFound
@@ -46,16 +51,37 @@ class Summaries:
 
     def _compute(self, stored: Stored) -> Summary:
         model, encoding, state = stored.model, stored.encoding, stored.state
-        source = known_source(self._datasets.load(model.dataset_id).table, model.hyperparameters, encoding)
-        encoder, table = encoding.encoder, LinearModel.of(encoding.encoder, state).table
+        options, fitted = model.hyperparameters, LinearModel.of(encoding.encoder, state)
+        data, encoder, table = self._datasets.load(model.dataset_id).table, fitted.encoder, fitted.table
+        source = known_source(
+            data, options.but(missing="impute") if state.trained_on is not None else options, encoding
+        )
+        rows = _training_rows(source, state, data.rows)
+        groups = source.groups if source.groups is None or rows is None else source.groups[rows]
         with computing():
-            selection = ModelSelection(source, state.requested.but(patience=None), None, Checkpoint(training=state))
-            found = summarize(selection.training.solver.objective, state, table)
+            split = Split(encoder, source.encode(encoder, rows), None)
+            objective = Fitter(source).prepare(state.options.but(patience=None), split, state).training.solver.objective
+            found = summarize(objective, state, table, groups)
         figures = (table, found.standard_errors, found.p_values, found.margins)
         slots = [*encoder.weight_slots.tolist(), encoder.layout.bias]
         *estimates, bias = map(_estimate, *(by_slot(figure[:, slots]) for figure in figures))
         weights = dict(zip(encoder.weight_names, estimates, strict=True))
-        return Summary(model_id=model.id, weights=weights, bias=bias, reason=found.reason, **found.statistics)
+        return Summary(
+            model_id=model.id,
+            weights=weights,
+            bias=bias,
+            reason=found.reason,
+            standard_errors=found.kind,
+            **found.statistics,
+        )
+
+
+def _training_rows(source: Source, state: State, table_rows: int) -> Indices | None:
+    """The models of 0.1.0 did not keep them, and held rows out without regard to copies."""
+    if state.trained_on is not None:
+        return source.rows_in(np.unpackbits(state.trained_on, count=table_rows).astype(bool))
+    fraction, seed = state.options.validation_fraction, state.options.seed
+    return Splitter(source.target.numbers, source.classes, seed).holdout(fraction)[0] if fraction else None
 
 
 def pending_summaries(connection: sa.Connection, dataset_id: str) -> list[str]:
@@ -94,9 +120,13 @@ def as_text(summary: Summary, classes: list[Any] | None) -> str:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = ["  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]) for first, *rest in lines]
     statistics = summary.model_dump(exclude={"model_id", "weights", "bias", "reason"}, exclude_none=True)
-    notes = [f"{name.replace('_', ' ')}: {value:.7g}" for name, value in statistics.items()]
+    notes = [
+        f"{name.replace('_', ' ')}: {value if isinstance(value, str) else f'{value:.7g}'}"
+        for name, value in statistics.items()
+    ]
     return (
-        "\n".join([*table, "", *notes, *([f"No standard errors: {summary.reason}"] if summary.reason else [])]) + "\n"
+        "\n".join([*table, "", *notes, *([f"Standard errors are missing: {summary.reason}"] if summary.reason else [])])
+        + "\n"
     )
 
 

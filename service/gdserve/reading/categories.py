@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gdcore.errors import quoted
 from gdcore.tables.arrow import to_numpy
-from gdcore.tables.levels import code_table, one_spelling
+from gdcore.tables.levels import LETTERS, code_table, one_spelling
 from gdcore.tables.table import Column
 from gdcore.tables.text import date_text
 from gdserve.reading.arrays import blocks, mapped, room_for_column, to_strings
@@ -36,8 +36,17 @@ def as_text(column: Column) -> Column:
     return replace(text_column(column.name, [*map(texts.__getitem__, distinct), ""], codes), unnamed=column.unnamed)
 
 
-def with_sorted_levels(column: Column) -> Column:
-    column = _with_one_spelling(as_text(column))
+def with_final_levels(column: Column, for_model: bool) -> Column:
+    """A model matches each spelling by itself, so that the other rows have no say in it."""
+    column = as_text(column)
+    spelt = one_spelling(column.levels, None if for_model else lambda: level_counts(column).tolist())
+    if not spelt:
+        return _with_sorted_levels(column)
+    respelt = any(old != new and old.lower() in LETTERS for old, new in zip(column.levels, spelt, strict=True))
+    return replace(_with_sorted_levels(relabelled(column, spelt)), respelt=respelt)
+
+
+def _with_sorted_levels(column: Column) -> Column:
     if len(column.levels) < 2:
         return Column(column.name, "category", column.values, tuple(map(str, column.levels)), column.unnamed)
     order = _sorted_order(column.levels)
@@ -66,9 +75,3 @@ def _sorted_order(levels: Sequence[str]) -> NDArray[np.intp]:
         return np.array(sorted(range(len(levels)), key=levels.__getitem__))
     # The same order, since UTF-8 sorts by code point, but other threads run meanwhile.
     return to_numpy(pc.sort_indices(to_strings(levels)), np.int64, 0)
-
-
-def _with_one_spelling(column: Column) -> Column:
-    """Whatever else the column holds, so that a row alone is spelt as it is among others."""
-    spelt = one_spelling(column.levels, lambda: level_counts(column).tolist())
-    return relabelled(column, spelt) if spelt else column

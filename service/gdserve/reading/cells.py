@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gdcore.errors import quoted
 from gdcore.tables.arrow import to_numpy
 from gdcore.tables.levels import BOOLEAN_LEVELS, code_table
-from gdcore.tables.table import NO_LEVEL, Column
+from gdcore.tables.table import NO_LEVEL, Column, ColumnType
 from gdcore.tables.text import LARGEST_EXACT, level_text, trimmed
 from gdserve.errors import Invalid
 from gdserve.reading.arrays import blocks, mapped, to_strings, to_texts
@@ -81,7 +81,7 @@ def without_unused_levels(column: Column) -> Column:
     return relabelled(column, [text if count else "" for text, count in in_use])
 
 
-def from_python(name: str, cells: Sequence[Any]) -> Column:
+def from_python(name: str, cells: Sequence[Any], wanted: ColumnType | None = None) -> Column:
     kinds = set(map(type, cells))
     if kinds <= _NUMBER_TYPES and (numbers := _exact_numbers(cells, int in kinds)) is not None:
         return Column(name, "number", numbers)
@@ -90,7 +90,13 @@ def from_python(name: str, cells: Sequence[Any]) -> Column:
         raise nested_value(name, row)
     if len(cells) > _FEW and kinds <= {str, NoneType}:
         return from_strings(name, as_strings(cells))
-    return text_column(name, [cell_text(cell) for cell in cells])
+    return text_column(name, list(map(_apart_from_text if wanted == "number" else cell_text, cells)))
+
+
+def _apart_from_text(cell: object) -> str:
+    """The number 1.234 must not merge with the text 1.234, whose point may group thousands."""
+    text = cell_text(cell)
+    return NumberText(text + "0") if isinstance(text, NumberText) and text[-4:-3] == "." and "e" not in text else text
 
 
 def as_strings(cells: Sequence[str | None]) -> Any:

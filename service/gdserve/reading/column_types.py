@@ -13,7 +13,7 @@ from gdcore.tables.text import date_text, trimmed
 from gdserve.errors import Invalid
 from gdserve.memory import large_array
 from gdserve.reading.arrays import mapped
-from gdserve.reading.categories import as_text, tell_of_similar_levels, with_sorted_levels
+from gdserve.reading.categories import as_text, tell_of_similar_levels, with_final_levels
 from gdserve.reading.cells import any_beyond, relabelled, words_of
 from gdserve.reading.numbers import NumberText, parse_number, unit_of
 from gdserve.reading.request import Request
@@ -50,7 +50,7 @@ class ColumnTyper:
         return (column, parsed) if parsed else (self._category(column), None)
 
     def _category(self, column: Column) -> Column:
-        column = with_sorted_levels(column)
+        column = with_final_levels(column, for_model=bool(self.request.expected))
         if not self.request.expected:  # a model tells of the levels that it has not seen
             tell_of_similar_levels(column, self.request)
         return column
@@ -68,6 +68,8 @@ class ColumnTyper:
 
     def _converted(self, column: Column, parsed: Parsed, room: NDArray[np.float64]) -> Column:
         way = self._way(column, parsed)
+        if self.request.expected and getattr(self.request.options, parsed.spelling.option) is None:
+            self._check_as_alone(column, parsed, way)
         if (words := words_among(parsed.texts, ~np.isnan(parsed.values(way)))).any():
             raise self._stray(column, parsed, words)
         if parsed.spelling is NUMBER:
@@ -88,11 +90,28 @@ class ColumnTyper:
         example = parsed.texts[int(parsed.ambiguous.argmax())]
         found[spelling.option] = way = presumed_way(spelling, example, self.request)
         if way is None:
-            write = repr if spelling is NUMBER else date_text
-            one, other = map(write, spelling.parse(example))
-            cause = f"which could be {one} or {other}. {spelling.advice}"
-            raise self._refusal(f"ambiguous_{spelling.type}", column, parsed.ambiguous, cause)
+            raise self._ambiguity(column, parsed, int(parsed.ambiguous.argmax()))
         return way
+
+    def _check_as_alone(self, column: Column, parsed: Parsed, way: Any) -> None:
+        """Other rows must not turn a cell into another value than the model would read in it alone."""
+        spelling, places = parsed.spelling, np.flatnonzero(parsed.ambiguous).tolist()
+        turned = (at for at in places if presumed_way(spelling, parsed.texts[at], self.request) not in (None, way))
+        if (place := next(turned, None)) is None:
+            return
+        if not self.request.has_other_delimiter:
+            raise self._ambiguity(column, parsed, place)
+        message = (
+            f"In column {quoted(column.name)}, {quoted(parsed.texts[place])} is read as the other cells of this file "
+            f"suggest, and not as it would be alone. {spelling.advice}"
+        )
+        self.request.notify("read_by_other_cells", message, column.name)
+
+    def _ambiguity(self, column: Column, parsed: Parsed, level: int) -> Invalid:
+        spelling = parsed.spelling
+        one, other = map(repr if spelling is NUMBER else date_text, spelling.parse(parsed.texts[level]))
+        cause = f"which could be {one} or {other}. {spelling.advice}"
+        return self._refusal(f"ambiguous_{spelling.type}", column, np.arange(len(parsed.texts)) == level, cause)
 
     def _stray(self, column: Column, parsed: Parsed, words: NDArray[np.bool_]) -> Invalid:
         kind, option = parsed.spelling.type, parsed.spelling.option

@@ -15,7 +15,7 @@ from gdserve.reading.cells import as_strings, cell_text, from_python, words_of
 from gdserve.reading.header import HEAD_ROWS, no_rows
 from gdserve.reading.names import Naming, check_width, name_columns, with_types
 from gdserve.reading.plain import PlainValues
-from gdserve.reading.request import RawTable, Request
+from gdserve.reading.request import Expected, RawTable, Request
 
 _FORMS = (
     'Send {"a": 1}, [{"a": 1}, …], {"rows": [{"a": 1}, …]}, {"columns": […], "rows": [[…], …]} '
@@ -95,7 +95,9 @@ def _from_objects(rows: list[dict[str, Any]], request: Request) -> RawTable:
     if len(rows) > HEAD_ROWS and (columns := _uniform_columns(rows)):
         return _from_columns(columns, name_columns(list(rows[0]), len(columns), request), request)
     keys = list(rows[0] if len(rows) == 1 else dict.fromkeys(chain.from_iterable(rows)))
-    if len(rows) > 1 and len(keys) > len(rows[0]):
+    if len(rows) > 1 and request.expected:
+        rows, keys = _with_keys_of_model(rows, keys, request.expected)
+    elif len(rows) > 1 and len(keys) > len(rows[0]):
         check_width(len(keys))
         rows, keys = _with_one_spelling(rows, keys)
     naming = name_columns(keys, len(keys), request)
@@ -125,6 +127,18 @@ def _with_one_spelling(rows: list[dict[str, Any]], keys: list[str]) -> tuple[lis
         return rows, keys
     respelt = [{spellings[key]: cell for key, cell in row.items()} for row in rows]
     return (respelt, list(first.values())) if sum(map(len, respelt)) == sum(map(len, rows)) else (rows, keys)
+
+
+def _with_keys_of_model(
+    rows: list[dict[str, Any]], keys: list[str], expected: Expected
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """Each row finds the model's columns as it would alone, however the other rows spell them."""
+    needed, known = {fold_name(name): name for name in expected.types}, set(expected.layout)
+    names = {key: needed[fold_name(key)] for key in keys if key not in known and fold_name(key) in needed}
+    if not names:
+        return rows, keys
+    respelt = [{names[key]: cell for key, cell in row.items() if key in names} | row for row in rows]
+    return respelt, list(dict.fromkeys(names.get(key, key) for key in keys))
 
 
 def _from_arrays(x: list[Any], y: object, header: object, request: Request) -> RawTable:
@@ -162,7 +176,7 @@ def _from_columns(columns: Sequence[Sequence[Any]], naming: Naming, request: Req
 def _columns(named: dict[str, Sequence[Any]], naming: Naming, request: Request) -> list[Column]:
     texts = {name: cells for name, cells in named.items() if len(cells) > HEAD_ROWS and _are_texts(cells)}
     quick = _plain_columns(texts, naming, request) if texts else {}
-    return [quick.get(name) or from_python(name, cells) for name, cells in named.items()]
+    return [quick.get(name) or from_python(name, cells, naming.types.get(name)) for name, cells in named.items()]
 
 
 def _are_texts(cells: Sequence[Any]) -> bool:

@@ -20,7 +20,7 @@ from gdserve.reading.cells import MOST_WORDS, Blemished, any_beyond, from_string
 from gdserve.reading.dates import ISO_MOMENT, iso_days
 from gdserve.reading.numbers import NEITHER, parse_number, unit_of
 from gdserve.reading.request import Request
-from gdserve.reading.spelling import DATE, NUMBER, Parsed, Spelling, agreed_way
+from gdserve.reading.spelling import DATE, NUMBER, Parsed, Spelling, agreed_way, presumed_way
 
 Samples = Mapping[str, Sequence[str]]  # the first cells of columns, by name
 
@@ -43,7 +43,8 @@ class PlainValues:
         numbers = self._matching(_PLAIN, "number", samples)
         shown = {_shown_mark(cells) for name, cells in numbers.items() if request.needs(name)}
         request.found["decimal"] = agreed_way(list(shown))
-        self.mark = request.options.decimal or request.found["decimal"] or _mark_by_habit(shown, request)
+        self.mark = request.options.decimal or _mark_without_option(shown, request)
+        self._checks_ambiguous = bool(request.expected) and not request.options.decimal
         marks = set(".,") - {self.mark}
         self.numbers = {
             name: cells
@@ -110,7 +111,11 @@ class PlainValues:
         is_word = np.append(~parsed.fits, False)
         is_word[:-1] &= np.array([not self._is_gap(text) for text in rest.levels], bool)
         worded = np.flatnonzero(is_word[rest.values])
-        if len(worded) > MOST_WORDS or not _is_settled(parsed, way):
+        if (
+            len(worded) > MOST_WORDS
+            or not _is_settled(parsed, way)
+            or (self._checks_ambiguous and parsed.ambiguous.any())
+        ):
             return None
         values[rows] = parsed.cells(rest, way)
         words = {int(rows[at]): rest.levels[rest.values[at]] for at in worded}
@@ -135,6 +140,13 @@ def _spread(values: NDArray[np.float64], chosen: Any) -> NDArray[np.float64]:
 def _shown_mark(cells: list[str]) -> str | None:
     marked = (cell for cell in cells if ("." in cell or "," in cell) and not _MAY_GROUP_THOUSANDS.fullmatch(cell))
     return next(("." if "." in cell else "," for cell in marked), None)
+
+
+def _mark_without_option(shown: set[str | None], request: Request) -> str:
+    """A mark that a model would not presume in a row alone is left to the careful way."""
+    mark: str = request.found["decimal"] or _mark_by_habit(shown, request)
+    presumed = presumed_way(NUMBER, f"1{mark}234", request) if request.expected else None
+    return mark if presumed in (None, mark) or request.has_other_delimiter else _NO_MARK
 
 
 def _mark_by_habit(shown: set[str | None], request: Request) -> str:

@@ -15,7 +15,7 @@ from gdserve.reading.formats import read_content
 from gdserve.reading.header import no_rows
 from gdserve.reading.json_tables import read_json_value
 from gdserve.reading.names import spelt_as_expected
-from gdserve.reading.normalisation import with_known_levels
+from gdserve.reading.normalisation import check_letters, with_known_levels
 from gdserve.reading.one_row import one_row, parsed_row
 from gdserve.reading.request import Expected, RawTable, Request
 from gdserve.reading.source import unpacked
@@ -62,6 +62,9 @@ def conform(table: Table, expected: Expected) -> Table:
     named = zip(table.columns, names, strict=True)
     renamed = [replace(column, name=name, values=_read_only(column.values)) for column, name in named]
     known = expected.levels
+    for column in renamed:
+        if column.name in known and expected.target not in (None, column.name):  # a model's, and not its classes
+            check_letters(column, known[column.name])
     columns = [
         with_known_levels(column, known[column.name]) if column.name in known else column
         for column in _in_order(renamed, expected)

@@ -43,6 +43,12 @@ class Request:
             return self.expected.reading.missing_values
         return self.options.missing_values
 
+    @property
+    def has_other_delimiter(self) -> bool:
+        """Than the training file: it comes from another program, which may also write values in another way."""
+        own, trained = self.found.get("delimiter"), self.trained("delimiter")
+        return bool(own and trained and own != trained)
+
     def trained(self, detail: str) -> Any:
         """A field of the training file's `Reading`, or None without a model."""
         return getattr(self.expected.reading, detail) if self.expected else None

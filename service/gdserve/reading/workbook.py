@@ -29,7 +29,9 @@ def read_workbook(content: Content, request: Request) -> RawTable:
     if not (data := rows[start.first_row :]):
         raise no_rows()
     naming = name_columns(start.header and list(map(str, start.header)), width, request)
-    columns = (from_python(name, [row[at] for row in data]) for at, name in enumerate(naming.names))
+    columns = (
+        from_python(name, [row[at] for row in data], naming.types.get(name)) for at, name in enumerate(naming.names)
+    )
     return naming.table(columns, len(data))
 
 

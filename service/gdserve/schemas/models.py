@@ -3,6 +3,8 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from gdcore.errors import Notice
+from gdcore.inference.held_out import Method
+from gdcore.inference.summary import Kind
 from gdcore.options import FamilyName, Label
 from gdserve.schemas.common import CreatedAt, Page, Reply
 from gdserve.schemas.options import Hyperparameters
@@ -25,10 +27,21 @@ class NumberColumn(Reply):
 class CategoryColumn(Reply):
     name: str = Field(description="As in the training file.")
     type: Literal["category"] = Field(description="Each level adds the weight named `column=level`.")
-    baseline: str | None = Field(description="The level that adds nothing; null where the pooled levels are that.")
+    baseline: str | None = Field(
+        description="The level that adds nothing; null under a penalty, or where the pooled levels are that."
+    )
     pooled: dict[str, Weight] = Field(description="The very rare levels, with the weight that they share.")
     missing_weight: Weight = Field(description="What an empty cell adds.")
     unseen_weight: Weight = Field(description="What any other level adds: the column's average effect.")
+
+
+class HeldOut(Reply):
+    """How the model does on rows that its weights did not see."""
+
+    method: Method = Field(description="How rows were held out.")
+    rows: int = Field(description="How many were judged: all that were held out, or a sample of a large table.")
+    metrics: dict[str, float | None] = Field(description="The single figures of `evaluate`.")
+    baseline: dict[str, float | None] = Field(description="The same for a model of the bias alone.")
 
 
 class Model(Reply):
@@ -50,7 +63,10 @@ class Model(Reply):
         description="In the units of the uploaded columns. With more than two classes, each is a list by class."
     )
     bias: Weight = Field(description="The score is `x·weights + bias`.")
-    metrics: dict[str, float | None] = Field(description="Those of the epoch whose weights these are.")
+    metrics: dict[str, float | None] = Field(description="On the training rows, which flatters the model.")
+    held_out: HeldOut | None = Field(
+        None, description="Null for textbook descent that holds nothing out, and for tables too small to judge."
+    )
     hyperparameters: Hyperparameters = Field(description="As in its job.")
     notices: list[Notice] = Field(description="As in its job.")
     metadata: dict[str, JsonValue] | None = Field(description="As in its job.")
@@ -100,11 +116,12 @@ class Summary(Reply):
     weights: dict[str, Estimate] = Field(description="By the weight's name.")
     bias: Estimate = Field(description="The bias.")
     reason: str | None = Field(description="Why standard errors are null, where they are.")
-    rows: float | None = Field(None, description="The training rows; with `weight_column`, their total weight.")
+    standard_errors: Kind | None = Field(None, description="Their kind, where there are any.")
+    rows: float | None = Field(None, description="The training rows; with `weight_kind=frequency`, their total weight.")
     deviance: float | None = Field(None, description="Twice the total loss.")
     null_deviance: float | None = Field(None, description="The deviance of the bias alone.")
     aic: float | None = Field(None, description="Akaike's criterion, as R counts it.")
     residual_degrees_of_freedom: float | None = Field(None, description="Rows less independent weights.")
     r_squared: float | None = Field(None, description="For the family `linear`.")
     residual_sd: float | None = Field(None, description="For the family `linear`.")
-    dispersion: float | None = Field(None, description="For the family `gamma`: Pearson's estimate.")
+    dispersion: float | None = Field(None, description="Pearson's estimate, for `gamma` and for quasi-Poisson.")

@@ -44,7 +44,7 @@ def test_small_tables_reach_statsmodels_weights_and_statistics(family, weighted)
     peer = sm.GLM(y, sm.add_constant(X, prepend=False), GLM[family], freq_weights=row_weights).fit(
         tol=1e-13, use_t=family in ("linear", "gamma")
     )
-    fit = gdcore.fit(X, y, family=family, row_weights=row_weights)
+    fit = gdcore.fit(X, y, family=family, row_weights=row_weights, weight_kind="frequency", standard_errors="classical")
     assert (fit.stop_reason, fit.notices) == ("converged", [])
     assert [*fit.weights, fit.bias] == pytest.approx(peer.params, rel=1e-7)
     summary = fit.summary()
@@ -205,7 +205,7 @@ def test_separable_classes_get_a_ridge_that_predicts_well(family):
     X, _ = problem("linear", rows=600)
     y = standard(X) @ [1, -2, 0.5, 0] > 0
     fit = gdcore.fit(X[:300], y[:300], family=family)
-    assert (codes(fit), fit.stop_reason, fit.options.l2) == (["separable"], "converged", 1 / 300)
+    assert (codes(fit), fit.stop_reason, fit.options.l2 > 0) == (["separable"], "converged", True)
     assert (fit.predict(X[300:]) == y[300:]).mean() > 0.95
     assert codes(gdcore.fit(X[:300], y[:300], family=family, l2=0)) == ["separable"]
 

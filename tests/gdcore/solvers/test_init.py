@@ -114,7 +114,7 @@ def test_the_method_auto_reaches_the_optimum_from_there():
     ("options", "words"),
     [
         ({"init": {"weights": [1]}}, "lists 1 weights, and the model has 2: 'a', 'b'"),
-        ({"init": {"weights": {"aa": 1}}}, "Did you mean 'a'"),
+        ({"init": {"weights": {"A": 1}}}, "Did you mean 'a'"),
         ({"init": {"weights": {"a": [1, 2]}}}, "'a' should be one number"),
         ({"init": {"bias": 1}, "family": "logistic"}, "a list of 3 numbers"),
         ({"init": {"bias": 1}, "fit_bias": False}, "fit_bias is false"),

@@ -41,8 +41,8 @@ def run(X, y, options, reloading):
             if reloading and not selection.done:
                 checkpoint = storage.load(Checkpoint, storage.save(selection.checkpoint))
                 selection = ModelSelection(source, options, checkpoint=checkpoint)
-        model, final = selection.finish()
-    return model.table.tolist(), history, final.notices, final.stop_reason
+        judged, (model, final) = selection.judged(), selection.finish()
+    return model.table.tolist(), history, final.notices, final.stop_reason, judged
 
 
 @pytest.mark.parametrize("rows", [300, 12_000])

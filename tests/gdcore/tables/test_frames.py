@@ -262,7 +262,7 @@ TABLE = pd.DataFrame(ROWS)
     ("table", "y", "options", "words"),
     [
         (TABLE, None, {}, "Set target"),
-        (TABLE, "yy", {}, "no column 'yy'. Did you mean 'y'"),
+        (TABLE, "spent", {}, "no column 'spent'. Did you mean 'spend'"),
         (TABLE, "y", {"target": "age"}, "y or target"),
         (TABLE, [0, 1], {}, "300 rows"),
         (TABLE[:0], "y", {}, "no rows"),

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gdcore.selection.splits import holdout
+from gdcore.selection.splits import Splitter
 from tests.harness import refused
 from tests.tables import FAMILIES, as_csv, as_xy, customers, problem
 
@@ -30,7 +30,9 @@ def test_a_weight_of_two_is_the_row_twice_and_zero_is_no_row(api):
         )
         assert weighted["weights"] == pytest.approx(repeated["weights"], rel=1e-8)
     rows = [row | {"w": count} for row, count in zip(ROWS, counts, strict=True)]
-    weighted = api.summary(api.fit(rows, target="y", weight_column="w", features=["age"])["id"])
+    weighted = api.summary(
+        api.fit(rows, target="y", weight_column="w", features=["age"], weight_kind="frequency")["id"]
+    )
     plain = api.summary(api.fit([row for row in rows for _ in range(row["w"])], target="y", features=["age"])["id"])
     assert (weighted["bias"]["standard_error"], weighted["aic"]) == pytest.approx(
         (plain["bias"]["standard_error"], plain["aic"])
@@ -47,7 +49,9 @@ def test_class_weights_come_as_a_form_field_and_equal_row_weights(api):
 
 
 def test_nothing_is_learnt_from_held_out_rows(api):
-    kept, held = ([ROWS[row] for row in part] for part in holdout(np.array([row["y"] for row in ROWS]), 2, 0.3, 0))
+    kept, held = (
+        [ROWS[row] for row in part] for part in Splitter(np.array([row["y"] for row in ROWS]), 2, 0).holdout(0.3)
+    )
     options = {"target": "y", "learning_rate": 0.3, "epochs": 20}
     split, alone = api.fit(ROWS, **options, validation_fraction=0.3), api.fit(kept, **options)
     beside = api.fit(kept, **options, validation_dataset_id=api.upload(held))
@@ -103,7 +107,7 @@ def test_ten_epochs_and_ten_more_equal_twenty(api):
 
 def test_one_new_row_nudges_a_model(api):
     before, row = api.fit(ROWS, target="y"), ROWS[0] | {"y": 1, "plan": "gold", "age": None}
-    job = api.train(row, warm_start=before["id"])
+    job = api.train(row, warm_start=before["id"], method="stochastic")
     after = job["model"]
     chances = [api.predict(model["id"], row)["probabilities"][0][1] for model in (before, after)]
     assert chances[0] < chances[1] < chances[0] + 0.05
@@ -116,8 +120,19 @@ def test_one_new_row_nudges_a_model(api):
     assert "warm start" in api.summary(after["id"])["reason"]
 
 
+def test_updates_of_a_stored_model_end_at_the_refit_and_learn_new_levels(api):
+    rows = [row for row in customers("linear", rows=400)[30:] if None not in row.values()]
+    rows[250:] = [row | {"plan": "gold", "y": row["y"] + 9} if n % 2 else row for n, row in enumerate(rows[250:])]
+    model = api.fit(rows[:100], target="y")
+    for batch in (rows[100:101], rows[101:260], rows[260:]):
+        model = api.fit(batch, warm_start=model["id"])
+    assert (model["hyperparameters"]["method"], model["held_out"]["method"]) == ("auto", "before_update")
+    assert model["weights"] == pytest.approx(api.fit(rows, target="y")["weights"], rel=1e-6)
+    assert api.predict(model["id"], rows[-2:])["notices"] == []
+
+
 @pytest.mark.parametrize(
-    "options", [{"method": "auto"}, {"family": "hinge"}, {"features": ["age"]}, {"standardize": False}]
+    "options", [{"method": "exact"}, {"family": "hinge"}, {"features": ["age"]}, {"standardize": False}]
 )
 def test_a_warm_start_refuses_what_would_forget_or_change_the_model(api, options):
     refused(api.send_train(ROWS, warm_start=api.fit(ROWS, target="y")["id"], **options), 422, "conflicting_options")

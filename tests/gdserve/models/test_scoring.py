@@ -81,7 +81,8 @@ def test_the_encoding_is_the_one_a_statistician_would_write(api):
 
 def test_useless_columns_are_left_out_unless_named(api):
     rows = [
-        row | {"UserId": 7 * n, "email": f"u{n}@x", "one": 1, "x": n, "acid": 3 * n % 301} for n, row in enumerate(ROWS)
+        row | {"UserId": 7 * n, "email": f"u{n}@x", "one": 1, "x": 2 * n, "acid": 3 * n % 301}
+        for n, row in enumerate(ROWS)
     ]
     job = api.train(rows, target="y", exclude=["plan", "JOINED "])
     assert list(job["model"]["weights"]) == ["age", "spend", "x", "acid"]

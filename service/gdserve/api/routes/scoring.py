@@ -1,9 +1,10 @@
+from dataclasses import replace
 from typing import TypeVar
 
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from gdcore.errors import Notice
+from gdcore.errors import Notice, quoted
 from gdcore.tables.table import Table
 from gdserve import telemetry
 from gdserve.api import contract, inputs
@@ -73,19 +74,33 @@ def _predict(backend: Backend, scorer: Scorer, upload: Upload, as_csv: bool) -> 
     "/{id}/evaluate", response_model=Evaluation, openapi_extra=contract.table_body("ScoringBody", ScoringOptions)
 )
 async def evaluate(request: Request, id: contract.ModelId) -> Response:
-    """The model's metrics on a table that has the target."""
+    """The model's metrics on a table that has the target, by the model's `weight_column` if it has that."""
     backend = backend_of(request)
     scorer = await run_in_threadpool(backend.models.scorer, id)
 
     def judge(upload: Upload) -> Evaluation:
         with inputs.room_to_read(backend, upload):
-            table, options, notices = _rows(backend, upload, scorer.encoding.expected_with_target, ScoringOptions)
+            table, options, notices = _rows_to_evaluate(backend, upload, scorer)
         backend.memory.check(size := table.rows * (40 + 24 * len(scorer.model.table)), "This evaluation")
         with backend.memory.holding(size):
             return scoring.evaluate(scorer, table, options, notices)
 
     async with receiving(request, backend.settings.max_upload_bytes) as upload:
         return json_reply(await run_in_threadpool(judge, upload))
+
+
+def _rows_to_evaluate(backend: Backend, upload: Upload, scorer: Scorer) -> tuple[Table, ScoringOptions, list[Notice]]:
+    expected, weight = scorer.encoding.expected_with_target, backend.models.get(scorer.id).hyperparameters.weight_column
+    if weight is None:
+        return _rows(backend, upload, expected, ScoringOptions)
+    try:
+        return _rows(backend, upload, replace(expected, types=expected.types | {weight: "number"}), ScoringOptions)
+    except Invalid as problem:
+        if problem.code not in ("missing_column", "wrong_width"):
+            raise
+    table, options, notices = _rows(backend, upload, expected, ScoringOptions)
+    message = f"The model's rows were weighted by {quoted(weight)}. This table lacks it, so all its rows count alike."
+    return table, options, [*notices, Notice(code="unweighted", message=message, column=weight)]
 
 
 def _rows(

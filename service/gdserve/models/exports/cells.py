@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-from gdcore.tables.levels import ANY_CASE
 from gdcore.tables.text import trimmed
 from gdcore.terms import Category, Input
 from gdserve.datasets.encoding import Encoding
@@ -52,7 +51,7 @@ def text_codes(category: Category) -> dict[str, int]:
 
 def any_case_codes(category: Category) -> dict[str, int]:
     """The levels that are found in any case, in lower case."""
-    return {word: code for word in ANY_CASE if (code := category.code_of(word)) != category.unseen_code}
+    return {word: code for word in category.any_case if (code := category.code_of(word)) != category.unseen_code}
 
 
 def number_codes(category: Category) -> dict[float, int]:

@@ -1,0 +1,110 @@
+"""How well a model does on rows that its weights did not see, beside a model of the bias alone."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from gdcore.errors import Notice
+from gdcore.kernels.types import Floats
+from gdcore.matrix.blocks import new_block
+from gdcore.matrix.design import Design
+from gdcore.matrix.layout import Layout
+from gdcore.matrix.moments import measure
+from gdcore.matrix.scaling import unscaled
+from gdcore.objective import metrics
+from gdcore.objective.family import Loss
+from gdcore.objective.metrics import Metrics
+from gdcore.objective.objective import Objective
+from gdcore.objective.penalty import Penalty
+from gdcore.solvers.newton import QuasiNewton
+from gdcore.storage import storable
+
+Method = Literal["leave_one_out", "folds", "validation", "before_update"]
+
+MOST_CELLS = 4_000_000  # of scores; beyond, a sample of the held-out rows is judged
+HARDLY_BETTER = 0.99  # of the baseline's loss
+_NO_TERMS = Layout([])
+
+
+@storable
+@dataclass(frozen=True)
+class Judgement:
+    method: Method
+    rows: int
+    weight: float  # of those rows
+    metrics: Metrics
+    baseline: Metrics
+
+    def shown(self) -> dict[str, Any]:
+        return {"method": self.method, "rows": self.rows, "metrics": self.metrics, "baseline": self.baseline}
+
+
+def constant_scores(objective: Objective) -> Floats:
+    """Of the best model that has nothing but a bias."""
+    if objective.family.newton:
+        return objective.constant_bias()
+    design = objective.design.sample(20_000)
+    block = new_block(np.empty((design.rows, 0)), targets=design.whole.targets, row_weights=design.row_weights)
+    rows, scaling = Design(_NO_TERMS, block, design.classes), unscaled(_NO_TERMS)
+    alone = Objective(rows, measure(rows), scaling, objective.loss, Penalty(_NO_TERMS, scaling))
+    return QuasiNewton(alone, 1e-6).run().point.weights[:, 0]
+
+
+def of_scores(
+    method: Method, loss: Loss, scores: Floats, constant: Floats, targets: Floats, row_weights: Floats | None
+) -> Judgement:
+    def figures(of: Floats) -> Metrics:
+        mean = metrics.mean_loss(loss, of, targets, row_weights)
+        found = metrics.in_full(loss.family.link, mean, of, targets, row_weights)
+        return {name: value for name, value in found.items() if name != "confusion_matrix"}
+
+    weight = len(targets) if row_weights is None else float(row_weights.sum())
+    return Judgement(method, len(targets), weight, figures(scores), figures(np.tile(constant, (len(targets), 1))))
+
+
+def of_rows(
+    method: Method, objective: Objective, weights: Floats, means: Floats, constant: Floats, rows: Design
+) -> Judgement:
+    """`means` and `constant` come from the training rows."""
+    rows = rows.sample(max(2_000, MOST_CELLS // rows.outputs**2 * min(rows.outputs, 20)))
+    scores = objective.scores(rows.layout.with_unseen(weights, means), rows)
+    return of_scores(method, objective.loss, scores, constant, rows.whole.targets, rows.row_weights)
+
+
+def pooled(folds: list[Judgement], variance: float) -> Judgement:
+    """`variance` is the target's."""
+
+    def mean(of_folds: list[Metrics]) -> Metrics:
+        def of(name: str, power: int = 1) -> float | None:
+            known = [
+                (one[name], fold.weight) for one, fold in zip(of_folds, folds, strict=True) if one[name] is not None
+            ]
+            if not known or (len(known) < len(folds) and name != "auc"):
+                return None
+            values, weights = np.array(known, float).T
+            return float(np.average(values**power, weights=weights))
+
+        means = {name: of(name) for name in of_folds[0]}
+        if "rmse" in means and (square := of("rmse", 2)) is not None:
+            means |= {"rmse": math.sqrt(square), "r2": 1 - square / variance if variance else None}
+        return means
+
+    if len(folds) == 1:
+        return replace(folds[0], method="validation")
+    rows, weight = sum(fold.rows for fold in folds), sum(fold.weight for fold in folds)
+    return Judgement("folds", rows, weight, mean([one.metrics for one in folds]), mean([one.baseline for one in folds]))
+
+
+def baseline_notices(judgement: Judgement) -> list[Notice]:
+    loss, baseline = judgement.metrics["loss"], judgement.baseline["loss"]
+    if judgement.method == "before_update" or not baseline or (loss is not None and loss < HARDLY_BETTER * baseline):
+        return []
+    message = (
+        f"On held-out rows the model is no better than one that ignores all columns: its loss is "
+        f"{'too large to compute' if loss is None else f'{loss:.4g}'}, against {baseline:.4g}."
+    )
+    if (accuracy := judgement.baseline.get("accuracy")) is not None:
+        message += f" Always predicting one class has an accuracy of {accuracy:.1%}."
+    return [Notice(code="no_better_than_baseline", message=message)]

@@ -1,0 +1,85 @@
+"""The two ways to hold rows out of a fit: by folds, or one row at a time without refitting."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gdcore.inference import held_out, leave_one_out
+from gdcore.inference.held_out import Judgement
+from gdcore.inference.leave_one_out import LeftOut
+from gdcore.kernels.types import Floats
+from gdcore.matrix.design import are_counts
+from gdcore.matrix.layout import Indices
+from gdcore.objective.metrics import Metrics, mean_loss
+from gdcore.selection.fits import Prepared, Split
+from gdcore.selection.splits import Folds
+from gdcore.terms.encoder import Encoder
+from gdcore.terms.source import Source
+
+
+class ByFolds:
+    """Each fold is encoded afresh, so that nothing is learnt from its held-out rows. One is in memory at a time."""
+
+    def __init__(self, source: Source, rows: Indices, folds: Folds) -> None:
+        self._source, self._rows, self._folds, self._count = source, rows, folds, len(folds)
+        self._encoders: dict[int, Encoder] = {}
+        self._split: tuple[int, Split] | None = None
+
+    def __len__(self) -> int:
+        return self._count
+
+    def split(self, fold: int) -> Split:
+        if self._split is None or self._split[0] != fold:
+            source, self._split = self._source, None
+            kept, held = (self._rows[part] for part in self._folds[fold])
+            encoder = self._encoders[fold] = self._encoders.get(fold) or source.learn(kept)
+            self._split = fold, Split(encoder, source.encode(encoder, kept), source.encode(encoder, held))
+        return self._split[1]
+
+    def judge(self, fit: Prepared, fold: int, in_full: bool) -> tuple[Metrics, Judgement | None]:
+        objective, state, (_, kept, held) = fit.training.solver.objective, fit.training.state, self.split(fold)
+        assert state.last
+        assert fit.held_out
+        assert held
+        metrics = fit.held_out.metrics(objective, state.last.weights)
+        if not in_full:
+            return metrics, None
+        constant = held_out.constant_scores(objective if kept is objective.design else objective.on(kept))
+        return metrics, held_out.of_rows("folds", objective, state.last.weights, state.means, constant, held)
+
+
+class OneByOne:
+    def __init__(self, source: Source, rows: Indices | None, split: Split) -> None:
+        self._source, self._rows, self._split = source, rows, split
+
+    def __len__(self) -> int:
+        return 1
+
+    def split(self, _fold: int) -> Split:
+        return self._split
+
+    @cached_property
+    def shares(self) -> Floats | None:
+        """What leaves with each row, as a multiple of its weight: its copies too, or one of the rows that it counts."""
+        (groups, is_continuous), design = self._source.copies, self._split.training
+        weights = design.row_weights
+        if groups is None:
+            return 1 / weights if weights is not None and not is_continuous and are_counts(weights) else None
+        groups = groups if self._rows is None else groups[self._rows]
+        return np.asarray(np.bincount(groups, weights)[groups] / (1 if weights is None else weights))
+
+    def judge(self, fit: Prepared, _fold: int, in_full: bool) -> tuple[Metrics, Judgement | None]:  # noqa: ARG002
+        objective, state = fit.training.solver.objective, fit.training.state
+        assert state.last
+        found = leave_one_out.left_out(*leave_one_out.measured(objective, state.last.weights), state, self.shares)
+        scores, targets = found.scores, objective.design.whole.targets[found.rows]
+        scores[~found.is_valid] = objective.constant_bias()
+        return {
+            "loss": mean_loss(objective.loss, scores, targets, weights_of(found, objective.design.row_weights))
+        }, None
+
+
+def weights_of(found: LeftOut, row_weights: Floats | None) -> Floats | None:
+    if row_weights is None:
+        return found.factors
+    return row_weights[found.rows] * (1 if found.factors is None else found.factors)

@@ -1,0 +1,123 @@
+"""What `l2=auto` learns from held-out rows: it goes from a strong ridge down, until they stop gaining."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gdcore.errors import Notice
+from gdcore.inference import leave_one_out
+from gdcore.kernels.types import Floats
+from gdcore.matrix.design import Design
+from gdcore.matrix.layout import Indices
+from gdcore.matrix.moments import measure
+from gdcore.matrix.scaling import standardized
+from gdcore.objective.objective import Objective
+from gdcore.objective.penalty import Penalty
+from gdcore.option_checks import with_defaults
+from gdcore.options import Label, Options
+from gdcore.selection.cross_validation import Candidate, CrossValidation, Judge, Search
+from gdcore.selection.fits import Fitter, Split
+from gdcore.selection.judges import ByFolds, OneByOne
+from gdcore.selection.splits import Splitter
+from gdcore.solvers import ridge
+from gdcore.terms.source import Source
+
+FEWEST_WEIGHTS = 30  # up to so many stay as R would give them
+GAIN = 0.05  # of the held-out loss, from which shrinking is worth the loss of standard errors
+FOLDS = 5
+STRENGTHS = 10 ** np.arange(4, -3.5, -0.5)  # over the rows
+_OF_THE_OBJECTIVE = ("family", "standardize", "fit_bias", "huber_delta", "quantile", "class_weight")
+
+
+def may_gain(source: Source, weights: int) -> bool:
+    """Each weight costs new rows about one row's share of the loss, and shrinking wins back no more than that."""
+    rows, outputs = float(len(source.target.numbers)), source.classes if source.classes > 2 else 1
+    if weights * outputs <= FEWEST_WEIGHTS:
+        return rows < 10 * weights and _may_be_wide(source, weights + 1)
+    if source.groups is not None:
+        rows = source.groups.max() + 1
+    if (row_weights := source.row_weights) is not None:
+        rows = min(rows, row_weights.sum() ** 2 / (row_weights @ row_weights))
+    if source.classes and weights * outputs < GAIN / 2 * rows:
+        rows *= min(1, 4 * (1 - np.bincount(source.target.numbers.astype(np.intp)).max() / len(source.target.numbers)))
+    return bool(weights * outputs >= GAIN / 2 * rows)
+
+
+def _may_be_wide(source: Source, weights: int) -> bool:
+    groups, _ = source.copies
+    return weights >= (len(source.target.numbers) if groups is None else groups.max() + 1)
+
+
+def ridge_path(
+    search: Search | None,
+    fitter: Fitter,
+    options: Options,
+    rows: Indices | None,
+    split: Split,
+    splitter: Splitter,
+    is_needed: bool,
+) -> CrossValidation | None:
+    """Unless a ridge `is_needed` anyway, the path ends in the plain fit. None where the rows are too few to judge."""
+    objective = _plain_objective(split.training, options)
+    keys = ridge.row_keys(objective)
+    if (different := len(np.unique(keys))) < 2 * FOLDS:
+        return None
+    if search is None:
+        unit, is_needed = ridge.unit(objective) / different, is_needed or ridge.weight_count(objective) > different
+        search = Search([Candidate({"l2": float(f"{unit * strength:.8g}")}) for strength in STRENGTHS])
+        search.candidates += [] if is_needed else [Candidate({"l2": "auto"})]
+    source, shared = fitter.source, {name: getattr(options, name) for name in _OF_THE_OBJECTIVE}
+    judge: Judge = OneByOne(source, rows, split._replace(held_out=None))
+    is_exact = leave_one_out.is_nearly_whole(leave_one_out.curvature_of(objective)) and not objective.family.kinked
+    if source.group or source.roles.time or not is_exact:
+        folds = replace(splitter, seed=0, groups=_groups_by_content(splitter.groups, keys)).folds(FOLDS)
+        judge = ByFolds(source, np.arange(len(keys)) if rows is None else rows, folds)
+
+    def options_of(penalty: dict[str, Label]) -> Options:
+        return Options.model_validate(shared | penalty | ({} if penalty["l2"] == "auto" else {"epochs": 200}))
+
+    return CrossValidation(search, Fitter(source), judge, options_of, 1e-6, along_path=True)
+
+
+def _groups_by_content(groups: Indices | None, keys: Floats) -> Floats | Indices:
+    """Numbered by what their rows hold, so that the folds do not depend on the order of the rows."""
+    if groups is None:
+        return keys.argsort().argsort()
+    np.minimum.at(least := np.full(groups.max() + 1, np.inf), groups, keys)
+    return least[groups]
+
+
+def _plain_objective(design: Design, options: Options) -> Objective:
+    scaling = standardized(design.layout, moments := measure(design), options.fit_bias)
+    loss = with_defaults(options).loss
+    if loss.family.constant_in_deviations and not loss.constant:
+        loss = loss._replace(constant=moments.target_variance**0.5)
+    return Objective(design, moments, scaling, loss, Penalty(design.layout, scaling))
+
+
+def chosen_l2(search: Search) -> float | None:
+    """None for the plain fit, which a ridge has to beat clearly. A path that ended early has risen on its way there."""
+    losses, plain = search.losses(), search.candidates[-1]
+    if plain.options["l2"] == "auto" and plain.folds and losses.min() >= (1 - GAIN) * losses[-1]:
+        return None
+    return best_l2(search)
+
+
+def best_l2(search: Search) -> float:
+    """To a quarter of a step, by a parabola through the least loss and its neighbours."""
+    losses = search.losses()[: len(STRENGTHS)]
+    best, offset = int(losses.argmin()), 0.0
+    if 0 < best < len(losses) - 1 and np.isfinite(near := losses[best - 1 : best + 2]).all():
+        offset = round(2 * (near[0] - near[2]) / (near[0] - 2 * near[1] + near[2])) / 4
+    return float(f"{float(search.candidates[best].options['l2']) * (STRENGTHS[1] / STRENGTHS[0]) ** offset:.8g}")
+
+
+def shrunk_notice(search: Search, l2: float) -> Notice:
+    losses = search.losses()
+    weakest = losses[np.isfinite(losses)][-1:]
+    gain = f" That lowers the held-out loss by {1 - losses.min() / weakest[0]:.0%} or more." if weakest.any() else ""
+    message = (
+        f"The rows are few for so many weights, which were shrunk by a ridge of l2={l2:.3g}.{gain} "
+        "For the plain fit and its standard errors, set l2=0."
+    )
+    return Notice(code="shrunk", message=message)

@@ -1,0 +1,55 @@
+"""Rows that are copies of each other. One that is held out must take its copies along, or it would be seen."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gdcore.kernels.types import Floats
+from gdcore.matrix.layout import Indices
+from gdcore.tables.arrays import is_sparse
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+SAMPLE_ROWS = 5_000
+
+
+def numbered(keys: Any) -> tuple[Indices, Indices]:
+    """The group of each row, numbered as they first appear, and the first row of each group."""
+    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts.argsort().argsort()[groups], np.sort(firsts)
+
+
+def _fingerprints(columns: Sequence[Any]) -> Any:
+    keys = np.zeros(columns[0].shape[0], np.uint64)
+    for values in columns:
+        if values.ndim == 2:  # einsum sums every row in the same order, as a sparse product does
+            factors = np.random.RandomState(0).normal(size=values.shape[1])
+            values = values @ factors if is_sparse(values) else np.einsum("ij,j->i", values, factors)
+        keys ^= values.view(np.uint64) if values.dtype == np.float64 else values.astype(np.uint64)
+        keys *= _ODD
+        keys ^= keys >> np.uint64(32)
+    return keys
+
+
+def copies_among(columns: Sequence[Any], targets: Floats) -> tuple[Indices | None, bool]:
+    """The group of each row, or None without copies; and whether rows have continuous values, unlike counted cells.
+
+    Rows of few possible values coincide by chance, and are no copies.
+    """
+    keys = _fingerprints([*columns, np.ascontiguousarray(targets)])
+    in_order = np.sort(keys)
+    groups, firsts = numbered(keys) if (in_order[1:] == in_order[:-1]).any() else (None, np.arange(len(keys)))
+    is_continuous = _is_continuous([*columns, targets], firsts)
+    return groups if is_continuous else None, is_continuous
+
+
+def _is_continuous(columns: Sequence[Any], different: Indices) -> bool:
+    sample, possible = different[:: len(different) // SAMPLE_ROWS + 1], 1
+    for values in columns:
+        if is_sparse(values):
+            return True
+        for line in np.atleast_2d(values[sample].T) if values.dtype == np.float64 else ():
+            possible *= (count := len(np.unique(line)))
+            if possible >= 10 * len(different) or count >= max(10, 0.9 * len(sample)):
+                return True
+    return False
