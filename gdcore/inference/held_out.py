@@ -73,6 +73,15 @@ def of_rows(
     return of_scores(method, objective.loss, scores, constant, rows.whole.targets, rows.row_weights)
 
 
+def for_all_rows(of_sample: Judgement, seen: Metrics, all_seen: Metrics, baseline: Metrics) -> Judgement:
+    """The training figures are known for all rows, so the sample need only tell by how much they flatter."""
+    figures = dict(of_sample.metrics)
+    for name, whole in all_seen.items():
+        if whole is not None and (left_out := figures.get(name)) is not None and (sampled := seen[name]) is not None:
+            figures[name] = whole + left_out - sampled
+    return replace(of_sample, metrics=figures, baseline=of_sample.baseline | baseline)
+
+
 def pooled(folds: list[Judgement], variance: float) -> Judgement:
     """`variance` is the target's."""
 

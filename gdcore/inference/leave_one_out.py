@@ -4,9 +4,11 @@ One Newton step away from the optimum takes the row out: z + w·g·L / (1 − w�
 curvature h, where L = xᵀH⁻¹x. For least squares that is exact.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from gdcore.kernels.types import Floats
 from gdcore.matrix.blocks import entries
@@ -16,12 +18,14 @@ from gdcore.objective.objective import Objective, row_curvatures
 from gdcore.objective.quadratic import Hessian
 from gdcore.solvers.curvature import FROM_ALL_ROWS, FROM_SAMPLE, Curvature
 from gdcore.solvers.gram import Dense
+from gdcore.solvers.preconditioner import NEARLY_SINGULAR
 from gdcore.solvers.ridge import weight_count
 from gdcore.solvers.state import State
 
 WHOLE_WEIGHTS = 1_024  # up to so many, the whole curvature is inverted
 WORK = 2e9  # rows × weights², about a twentieth of a second
-MOST_ROWS = 100_000
+ALL_ROWS = 100_000  # up to so many are all judged, as far as that work allows
+SAMPLE_ROWS = 20_000
 
 
 class LeftOut(NamedTuple):
@@ -61,18 +65,21 @@ def applies(curvature: Curvature) -> bool:
     return rows_a_weight >= 200 if objective.family.kinked else is_nearly_whole(curvature) or rows_a_weight >= 20
 
 
-def left_out(curvature: Curvature, hessian: Hessian, state: State, shares: Floats | None) -> LeftOut:
+def left_out(curvature: Curvature, hessian: Hessian, state: State, shares: Callable[[], Floats | None]) -> LeftOut:
     """`shares` say how much leaves with each row, as a multiple of its weight: more with copies, less for a count."""
     assert state.last
     assert curvature.dense
     objective, weights = curvature.objective, state.last.weights
     whole, outputs = objective.design, len(weights)
-    rows, factors = _sample(
-        whole, int(np.clip(WORK / (curvature.side * outputs) ** 2, 2_000, MOST_ROWS / outputs + 2_000))
-    )
+    is_large = whole.rows * max(outputs, whole.columns / 50) > ALL_ROWS
+    most, work = (SAMPLE_ROWS, WORK / 8) if is_large else (ALL_ROWS, WORK)
+    rows, factors = _sample(whole, int(np.clip(work / (curvature.side * outputs) ** 2, 2_000, most)))
     sample = whole if factors is None else whole.take(rows)
     leaving = np.ones(sample.rows) if sample.row_weights is None else sample.row_weights
-    leaving = (leaving if shares is None else leaving * shares[rows]) / whole.total_weight
+    scores = objective.scores(weights, sample)
+    # Among many rows, copies matter only where they are common enough for a sample to hold some.
+    of_rows = shares() if factors is None or sample.row_weights is not None or _has_ties(scores[:, 0]) else None
+    leaving = (leaving if of_rows is None else leaving * of_rows[rows]) / whole.total_weight
     ridge = objective.penalty.l2 + (0 if state.bounds is None else state.bounds)
     held = (
         (1e12 * (hessian.heights + 1) * (weights == 0) * (objective.penalty.l1 > 0)) if objective.penalty.has_l1 else 0
@@ -80,28 +87,39 @@ def left_out(curvature: Curvature, hessian: Hessian, state: State, shares: Float
     levers = _levers(curvature, hessian.with_added(ridge + held), sample) * leaving[:, None, None]
     lines = row_curvatures(sample.whole, *objective.for_kernels(weights), objective.loss, with_slopes=True)
     moves, leverages = _moves(levers, lines[:outputs].T, lines[outputs:].T)
-    scores, is_valid = objective.scores(weights, sample) + moves, leverages < (1 - 1e-7 if objective.penalty else 0.999)
+    scores, is_valid = scores + moves, leverages < (1 - 1e-7 if objective.penalty else 0.999)
     if not is_valid.all():
         scores -= moves * ~is_valid[:, None]
         is_valid |= _forget_own_levels(objective, weights, sample, leaving * ~is_valid, scores)
     return LeftOut(rows, factors, scores, is_valid)
 
 
+def _has_ties(values: Floats) -> bool:
+    return len(np.unique(values)) < len(values)
+
+
 def _sample(design: Design, size: int) -> tuple[Indices, Floats | None]:
-    """Evenly spread, with all the rows of a rare class."""
+    """At random, and with more of a rare class. A row's factor makes up for its chance."""
     if design.rows <= size:
         return np.arange(design.rows), None
-    classes = design.whole.targets.astype(np.intp) if design.classes else np.zeros(design.rows, np.intp)
-    counts = np.bincount(classes)
-    chances = np.minimum(1, np.maximum(size / design.rows, size / (4 * len(counts)) / np.maximum(counts, 1)))
-    rows = np.flatnonzero(np.random.default_rng(0).random(design.rows) < chances[classes])
-    return rows, (counts / np.maximum(np.bincount(classes[rows], minlength=len(counts)), 1))[classes[rows]]
+    random, targets = np.random.default_rng(0), design.whole.targets
+    rows = np.sort(random.choice(design.rows, size, replace=False, shuffle=False))
+    factors, classes = np.full(size, design.rows / size), range(design.classes if design.classes <= 20 else 0)
+    for rare in [k for k in classes if np.mean(targets[rows] == k) < 0.2 / design.classes]:
+        own, others = np.flatnonzero(targets == rare), targets[rows] != rare
+        taken = random.permutation(own)[: size // 2 // design.classes]
+        rows = np.append(rows[others], taken)
+        factors = np.append(factors[others], np.full(len(taken), len(own) / max(len(taken), 1)))
+    return rows, factors
 
 
 def inverse_root(matrix: Floats) -> Floats:
     """R with R·Rᵀ the inverse, without the directions that have no curvature."""
     units = np.maximum(matrix.diagonal(), 1e-300) ** -0.5
-    sizes, directions = np.linalg.eigh(matrix * units * units[:, None])
+    upper, failed = lapack.dpotrf(unit_matrix := matrix * units * units[:, None])
+    if not failed and lapack.dpocon(upper, 1.0)[0] > NEARLY_SINGULAR:
+        return np.asarray(lapack.dtrtri(upper)[0] * units[:, None])
+    sizes, directions = np.linalg.eigh(unit_matrix)
     kept = sizes > 1e-13 * sizes[-1]
     return np.asarray(directions[:, kept] / np.sqrt(sizes[kept]) * units[:, None])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from gdcore.inference import held_out, leave_one_out
 from gdcore.inference.held_out import Judgement
 from gdcore.inference.leaks import leak_notices
 from gdcore.matrix.layout import Indices
-from gdcore.objective.metrics import variance
+from gdcore.objective.metrics import of_training_rows, variance
 from gdcore.objective.quadratic import Hessian
 from gdcore.options import TEXTBOOK, Options
 from gdcore.selection.cross_validation import Candidate, CrossValidation, Search
@@ -40,7 +40,8 @@ class Assessment:
 
     def __post_init__(self) -> None:
         self._objective, self._state = self.training.solver.objective, self.training.state
-        self._weights = self.training.keep_best().weights
+        self._last = self.training.keep_best()
+        self._weights = self._last.weights
         if self._state.constant is None:
             rows = self.split.training
             plain = self._objective.on(rows) if self._state.options.class_weight else self._objective
@@ -48,7 +49,7 @@ class Assessment:
 
     @cached_property
     def _measured(self) -> tuple[Curvature, Hessian]:
-        return leave_one_out.measured(self._objective, self._weights)
+        return self.training.solver.sampled_curvature() or leave_one_out.measured(self._objective, self._weights)
 
     @cached_property
     def _without_refits(self) -> Judgement | None:
@@ -80,8 +81,16 @@ class Assessment:
             return None
         targets, row_weights = rows.whole.targets[found.rows][valid], weights_of(found, rows.row_weights)
         row_weights = None if row_weights is None else row_weights[valid]
-        scores = found.scores[valid]
-        return held_out.of_scores("leave_one_out", objective.loss, scores, state.constant, targets, row_weights)
+        judge = partial(held_out.of_scores, "leave_one_out", objective.loss)
+        judgement = judge(found.scores[valid], state.constant, targets, row_weights)
+        if found.factors is None or state.options.class_weight:
+            return judgement
+        in_sample = judge(
+            objective.scores(self._weights, rows.take(found.rows[valid])), state.constant, targets, row_weights
+        )
+        (constant := objective.zeros())[:, rows.layout.bias] = state.constant
+        baseline = of_training_rows(objective, objective.at(constant, with_gradient=False))
+        return held_out.for_all_rows(judgement, in_sample.metrics, self._last.metrics, baseline)
 
     def refits(self, search: Search | None, make_splitter: Callable[[], Splitter]) -> CrossValidation | None:
         """Where the figures cannot be had from the fit itself."""

@@ -1,7 +1,5 @@
 """The two ways to hold rows out of a fit: by folds, or one row at a time without refitting."""
 
-from functools import cached_property
-
 import numpy as np
 
 from gdcore.inference import held_out, leave_one_out
@@ -58,7 +56,6 @@ class OneByOne:
     def split(self, _fold: int) -> Split:
         return self._split
 
-    @cached_property
     def shares(self) -> Floats | None:
         """What leaves with each row, as a multiple of its weight: its copies too, or one of the rows that it counts."""
         (groups, is_continuous), design = self._source.copies, self._split.training

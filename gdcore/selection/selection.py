@@ -158,6 +158,8 @@ class ModelSelection:
 
     def step(self) -> EpochResult | None:
         """Gives the epoch of the last fit that ended, if one did."""
+        if (training := self._training) and not training.done and not training.solver.needs_ridge:
+            return training.step()
         if validation := self._undecided():
             self._step_within(validation, SEARCH_SHARE)
         elif not self.training.done:

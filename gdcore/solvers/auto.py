@@ -2,7 +2,9 @@
 
 from gdcore.kernels.types import Floats
 from gdcore.objective.objective import Objective, Point
+from gdcore.objective.quadratic import Hessian
 from gdcore.solvers import ridge, separation
+from gdcore.solvers.curvature import FROM_SAMPLE, Curvature
 from gdcore.solvers.newton import FAR, QuasiNewton
 from gdcore.solvers.solver import Solver
 from gdcore.solvers.state import State
@@ -46,6 +48,13 @@ class AutoSolver(Solver):
                 if is_an_epoch:
                     return newton.state.point
         return self._newton.advance()
+
+    def sampled_curvature(self) -> tuple[Curvature, Hessian] | None:
+        state = self._newton.state if self._newton else self.state.newton
+        if not state or state.effort != FROM_SAMPLE or state.smoothing or self.state.limit is not None:
+            return None
+        curvature = self._newton.curvature if self._newton else Curvature(self.objective)
+        return curvature, curvature.latest or curvature.hessian(state.anchor, 0.0, FROM_SAMPLE)
 
     def _chosen_start(self) -> Floats | None:
         start, options = self.state.start, self.state.options

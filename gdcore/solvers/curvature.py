@@ -100,6 +100,7 @@ class Curvature:
         design = objective.design
         self.slots: Any = self.dense.slots if self.dense else np.empty(0, np.intp)
         self.side = len(self.slots)
+        self.latest: Hessian | None = None
         self.all_dense = self.dense is not None and self.dense.spans == design.layout.sparse_spans
         self.joint = design.outputs <= JOINT_CLASSES and design.outputs * self.side <= limits.DECOMPOSED_WEIGHTS
         self.complete = self.all_dense and self.joint  # no term of the true matrix is left out
@@ -162,6 +163,7 @@ class Curvature:
 
     def _measure(self, weights: Floats, smoothing: float, effort: int) -> Preconditioner:
         objective, hessian = self.objective, self.hessian(weights, smoothing, effort)
+        self.latest = hessian
         if earlier := objective.penalty.earlier:
             hessian = hessian.plus(earlier.hessian, objective.penalty.odds)
         vectors = self.basis.vectors if effort == IN_BASIS and self.side else None

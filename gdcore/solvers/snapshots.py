@@ -25,7 +25,7 @@ class Snapshots:
         if (every := stride(epoch - self.first_epoch + 1, weights.size)) != self.stride:
             self.stride = every
             self._kept = {kept: held for kept, held in self._kept.items() if self._is_kept(kept)}
-        if self._is_kept(epoch):
+        if (epoch - self.first_epoch) % every == 0:
             self._kept[epoch] = weights
         self._last = {epoch: weights}
 

@@ -3,6 +3,8 @@
 import numpy as np
 
 from gdcore.objective.objective import Objective, Point
+from gdcore.objective.quadratic import Hessian
+from gdcore.solvers.curvature import Curvature
 from gdcore.solvers.state import State, StopReason
 
 
@@ -21,6 +23,10 @@ class Solver:
 
     def add_ridge(self, l2: float) -> None:
         raise NotImplementedError
+
+    def sampled_curvature(self) -> tuple[Curvature, Hessian] | None:
+        """Where one that was measured on a sample has served the steps, and so need not be measured again."""
+        return None
 
     def step(self, out_of_time: bool, /) -> Point | None:
         """Works for a short while. Gives the point at which an epoch ended, if one did. Out of time, it ends one."""

@@ -58,7 +58,7 @@ class TextbookSolver(Solver):
         self._tile_rows = min(self._batch_size, max(256, len(centre)))
         self._mode = self._cheapest_mode()
         self._ridge = self._mode == DIRECT and penalty.has_l2, float(self._sparse_l2[:1].sum())
-        self._scratch = self._new_scratch()
+        self._scratch, self._loss = self._new_scratch(), objective.loss.compiled(options.method != "batch")
         on_all_slots = (self._mode == ON_ALL_SLOTS) * 4 * design.layout.width
         a_step = self._batch_size * (design.columns + ROW_OVERHEAD) + on_all_slots
         self._stretch = self._batch_size * max(1, STRETCH_CELLS // (a_step * design.outputs))
@@ -96,6 +96,8 @@ class TextbookSolver(Solver):
         return self._point
 
     def _update_in(self, epoch: int) -> Update:
+        if self._options.schedule == "constant":
+            return self._update
         update, share = self._update, scheduled(self.state, epoch, self._own.cuts)
         # A short memory of squares damps rare large gradients, which moves the end point at any rate, however small.
         forgetting = share * _FORGETTING.get(update.code, 1.0) if self._settles else 1.0
@@ -130,7 +132,7 @@ class TextbookSolver(Solver):
 
     def _descend(self, update: Update, steps: Steps, lines: Lines) -> tuple[Floats, Floats]:
         objective, design = self.objective, self.objective.design
-        inputs = design.whole, objective.scaling, self._sparse, objective.loss.compiled(True), update, steps, lines
+        inputs = design.whole, objective.scaling, self._sparse, self._loss, update, steps, lines
         if self._batch_size == design.outputs == 1:
             descend_by_row(*inputs)
         else:

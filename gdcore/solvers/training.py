@@ -47,7 +47,7 @@ class Training:
             point, self.state.stop_reason = None, "time_limit"
         self.state.seconds = time.monotonic() - self._clock_zero
         epoch = self._end_epoch(point) if point else None
-        if self.done and self.solver.redundancy.any():
+        if self.state.stop_reason and self.solver.redundancy.any():
             self.state.redundancy = self.solver.redundancy
         return epoch
 

@@ -212,3 +212,12 @@ def test_evaluate_weighs_rows_as_training_did():
     peers |= {"accuracy": (metrics.accuracy_score, predicted), "f1": (metrics.f1_score, predicted)}
     for name, (peer, given) in peers.items():
         assert found[name] == pytest.approx(peer(y, given, sample_weight=weights))
+
+
+@pytest.mark.parametrize("family", ["linear", "logistic"])
+def test_a_sample_of_a_large_table_tells_how_far_its_training_loss_flatters(family):
+    X, y = problem(family, rows=150_000, columns=60)
+    fit = gdcore.fit(X, y)
+    per_weight = 2 * fit.metrics["loss"] if family == "linear" else 1  # by Akaike's criterion
+    assert fit.held_out["rows"] < 150_000
+    assert fit.held_out["metrics"]["loss"] - fit.metrics["loss"] == pytest.approx(per_weight * 61 / 150_000, rel=0.1)

@@ -124,3 +124,13 @@ def test_help_imports_no_heavy_library(gdserve, command):
     imported = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "Usage: gdserve" in out
     assert imported & {"typer", "httpx", "rich", "pydantic", "numpy"} == {"typer"}
+
+
+def test_train_leads_with_the_held_out_figures(gdserve):
+    out, _ = gdserve("train", "t.csv", "--target", "y")
+    hat = np.c_[X, np.ones(100)] @ np.linalg.pinv(np.c_[X, np.ones(100)])
+    expected = [np.abs((Y - hat @ Y) / (1 - hat.diagonal())).mean(), np.abs(Y - Y.mean()).mean()]
+    assert re.search(r"held out \(leave_one_out, 100 rows\) +baseline +training rows", out)
+    assert list(map(float, re.search(r"^mae +(\S+) +(\S+)", out, re.MULTILINE).groups())) == pytest.approx(
+        expected, 1e-5
+    )
