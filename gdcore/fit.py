@@ -146,7 +146,8 @@ class Fit:
     def _summary(self) -> Inference:
         assert self._selection
         with computing():
-            objective, groups = self._selection.training.solver.objective, self._selection.training_groups
+            selection = self._selection
+            objective, groups = selection.training.solver.objective, selection.rows.of_trained(selection.source.groups)
             found = summarize(objective, self._state, self._model.table, groups)
         order = self._model.encoder.layout.dense_order
         return replace(found, **{name: getattr(found, name)[:, order] for name in _BY_SLOT})

@@ -14,6 +14,7 @@ from gdcore.solvers.solver import Solver
 from gdcore.solvers.state import NewtonState, State
 
 WELL_SHORT = 0.01  # of the optimal loss
+WIDE = 10_000  # weights
 WITHOUT_RIDGE = "With l2 left unset, the method auto bounds them."
 
 
@@ -36,7 +37,14 @@ def _diagnose_descent(objective: Objective, state: State) -> None:
         return
     deadline = time.monotonic() + 0.3 if state.stop_reason == "time_limit" else math.inf
     solver = QuasiNewton(objective, tolerance=WELL_SHORT / 10)
-    newton = solver.run(state.last.weights, steps=40, until=lambda: time.monotonic() > deadline)
+    end = state.last.value
+
+    def has_seen_enough() -> bool:
+        """With much of the curvature left out, the last digits would take longer than the run did."""
+        is_clear = solver.state.steps >= 3 and solver.state.point.value < (1 - 5 * WELL_SHORT) * end
+        return (is_clear and objective.design.layout.width > WIDE) or time.monotonic() > deadline
+
+    newton = solver.run(state.last.weights, steps=40, until=has_seen_enough)
     if newton.outcome == "separable":
         state.notices += _runaway_notices(objective, newton)
     reached = objective.at(newton.point.weights, with_gradient=False) if newton.smoothing else newton.point
@@ -45,7 +53,7 @@ def _diagnose_descent(objective: Objective, state: State) -> None:
     )
     if state.stop_reason == "tolerance" and not state.options.tolerance and state.last.value <= optimum * (1 + 1e-6):
         state.stop_reason = "converged"
-    _note_gap(objective, state, optimum)
+    _note_gap(objective, state, optimum, is_rough=newton.outcome is None)
     _note_features(objective, state, solver.mark_redundancy(objective.zeros()[0]))
 
 
@@ -79,7 +87,9 @@ def _note_scaling(objective: Objective, state: State) -> None:
         state.notices.append(Notice(code="standardized", message=message))
 
 
-def _note_gap(objective: Objective, state: State, optimum: float, margin: float = WELL_SHORT) -> None:
+def _note_gap(
+    objective: Objective, state: State, optimum: float, margin: float = WELL_SHORT, is_rough: bool = False
+) -> None:
     assert state.last
     gap, options = state.last.value - optimum, state.options
     if gap <= margin * optimum or state.stop_reason == "early_stopping":
@@ -98,6 +108,7 @@ def _note_gap(objective: Objective, state: State, optimum: float, margin: float 
     else:
         advice += ", or use method=auto."
     message = f"The {what} ended at {state.last.value:.4g}, about {gap:.2g}{share} above the optimum of {optimum:.4g}."
+    message += " That is estimated from a few steps, and the gap may be larger." * is_rough
     state.notices.append(Notice(code="not_converged", message=f"{message} {advice}"))
 
 

@@ -1,29 +1,25 @@
 """What a finished fit learns from its rows for later: how it does on held-out rows, and what a warm start needs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-
-import numpy as np
 
 from gdcore.errors import Notice
 from gdcore.inference import held_out, leave_one_out
 from gdcore.inference.held_out import Judgement
 from gdcore.inference.leaks import leak_notices
-from gdcore.matrix.layout import Indices
 from gdcore.objective.metrics import of_training_rows, variance
 from gdcore.objective.quadratic import Hessian
 from gdcore.options import TEXTBOOK, Options
 from gdcore.selection.cross_validation import Candidate, CrossValidation, Search
 from gdcore.selection.fits import Fitter, Split
 from gdcore.selection.judges import ByFolds, OneByOne, weights_of
-from gdcore.selection.splits import Folds, Splitter
+from gdcore.selection.rows import FOLDS, Rows
+from gdcore.selection.splits import Folds
 from gdcore.solvers.curvature import Curvature
 from gdcore.solvers.training import Training
 from gdcore.solvers.warm_start import remembered
 
 FEWEST_ROWS = 10
-FOLDS = 5
 SIDE_SHARE = 0.2  # that one fit on the side holds out
 LARGE_CELLS = 5_000_000  # from which that one fit stands in for the folds
 REMEMBERED_CELLS = 2**20  # of a curvature
@@ -34,7 +30,7 @@ class Assessment:
     training: Training
     fitter: Fitter
     split: Split
-    rows: Indices | None  # that were trained on
+    rows: Rows
     options: Options  # as requested
     searched: Candidate | None
 
@@ -92,11 +88,11 @@ class Assessment:
         baseline = of_training_rows(objective, objective.at(constant, with_gradient=False))
         return held_out.for_all_rows(judgement, in_sample.metrics, self._last.metrics, baseline)
 
-    def refits(self, search: Search | None, make_splitter: Callable[[], Splitter]) -> CrossValidation | None:
+    def refits(self, search: Search | None) -> CrossValidation | None:
         """Where the figures cannot be had from the fit itself."""
         if self._without_refits or not self._is_wanted:
             return None
-        design, splitter, state = self.split.training, make_splitter(), self._state
+        design, splitter, state = self.split.training, self.rows.splitter, self._state
         if not self.options.folds and (splitter.times is not None or design.rows * design.columns > LARGE_CELLS):
             folds = Folds.single(splitter.holdout(SIDE_SHARE))
         else:
@@ -104,8 +100,9 @@ class Assessment:
         if not len(folds) or not len(folds[0][0]):
             return None
         limit = self.options.time_limit and self.options.time_limit / 4
-        options = state.requested.but(time_limit=limit, **({"l2": state.options.l2} if state.chose_l2 else {}))
-        judge = ByFolds(self.fitter.source, np.arange(design.rows) if self.rows is None else self.rows, folds)
+        chosen = {"l2": state.options.l2} if state.chose_l2 else {}
+        options = state.requested.but(time_limit=limit, huber_delta=state.options.huber_delta, **chosen)
+        judge = ByFolds(self.fitter.source, self.rows.numbers, folds)
         return CrossValidation(search or Search([Candidate({})]), self.fitter, judge, lambda _: options, 1e-7)
 
     def _pooled(self, candidate: Candidate) -> Judgement:

@@ -42,6 +42,7 @@ class Search:
     candidates: list[Candidate]
     fits_done: int = 0
     chosen: int | None = None
+    was_cut_short: bool = False
     training: State | None = None  # of the fit in progress
     starts: dict[int, Array] = field(default_factory=dict)  # along a path: each fold's last weights
 
@@ -106,7 +107,7 @@ class CrossValidation:
             self._along_path and fold == folds - 1 and (losses := search.losses())[number] > PATH_RISE * losses.min()
         )
         if search.fits_done == len(search.candidates) * folds or has_risen:
-            self.choose()
+            self._choose()
 
     def _step_fit(self, candidate: Candidate, fold: int) -> bool:
         search = self.search
@@ -126,7 +127,12 @@ class CrossValidation:
                 search.starts[fold] = in_own_units(weights, objective.scaling, objective.design.layout.bias)
         return training.done
 
-    def choose(self) -> None:
+    def cut_short(self) -> None:
+        if not self.done:
+            self.search.was_cut_short = True
+            self._choose()
+
+    def _choose(self) -> None:
         """Where all diverged, the first is refitted, and says why."""
         search = self.search
         ranks = [(one.diverged, loss) for one, loss in zip(search.candidates, search.losses().tolist(), strict=True)]

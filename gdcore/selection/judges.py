@@ -10,6 +10,7 @@ from gdcore.matrix.design import are_counts
 from gdcore.matrix.layout import Indices
 from gdcore.objective.metrics import Metrics, mean_loss
 from gdcore.selection.fits import Prepared, Split
+from gdcore.selection.rows import Rows
 from gdcore.selection.splits import Folds
 from gdcore.terms.encoder import Encoder
 from gdcore.terms.source import Source
@@ -47,7 +48,7 @@ class ByFolds:
 
 
 class OneByOne:
-    def __init__(self, source: Source, rows: Indices | None, split: Split) -> None:
+    def __init__(self, source: Source, rows: Rows, split: Split) -> None:
         self._source, self._rows, self._split = source, rows, split
 
     def __len__(self) -> int:
@@ -60,9 +61,8 @@ class OneByOne:
         """What leaves with each row, as a multiple of its weight: its copies too, or one of the rows that it counts."""
         (groups, is_continuous), design = self._source.copies, self._split.training
         weights = design.row_weights
-        if groups is None:
+        if (groups := self._rows.of_trained(groups)) is None:
             return 1 / weights if weights is not None and not is_continuous and are_counts(weights) else None
-        groups = groups if self._rows is None else groups[self._rows]
         return np.asarray(np.bincount(groups, weights)[groups] / (1 if weights is None else weights))
 
     def judge(self, fit: Prepared, _fold: int, in_full: bool) -> tuple[Metrics, Judgement | None]:  # noqa: ARG002

@@ -18,13 +18,13 @@ from gdcore.options import Label, Options
 from gdcore.selection.cross_validation import Candidate, CrossValidation, Judge, Search
 from gdcore.selection.fits import Fitter, Split
 from gdcore.selection.judges import ByFolds, OneByOne
-from gdcore.selection.splits import Splitter
+from gdcore.selection.rows import FOLDS, Rows
 from gdcore.solvers import ridge
+from gdcore.solvers.state import State
 from gdcore.terms.source import Source
 
 FEWEST_WEIGHTS = 30  # up to so many stay as R would give them
 GAIN = 0.05  # of the held-out loss, from which shrinking is worth the loss of standard errors
-FOLDS = 5
 STRENGTHS = 10 ** np.arange(4, -3.5, -0.5)  # over the rows
 _OF_THE_OBJECTIVE = ("family", "standardize", "fit_bias", "huber_delta", "quantile", "class_weight")
 
@@ -49,13 +49,7 @@ def _may_be_wide(source: Source, weights: int) -> bool:
 
 
 def ridge_path(
-    search: Search | None,
-    fitter: Fitter,
-    options: Options,
-    rows: Indices | None,
-    split: Split,
-    splitter: Splitter,
-    is_needed: bool,
+    search: Search | None, source: Source, options: Options, rows: Rows, split: Split, is_needed: bool
 ) -> CrossValidation | None:
     """Unless a ridge `is_needed` anyway, the path ends in the plain fit. None where the rows are too few to judge."""
     objective = _plain_objective(split.training, options)
@@ -66,12 +60,12 @@ def ridge_path(
         unit, is_needed = ridge.unit(objective) / different, is_needed or ridge.weight_count(objective) > different
         search = Search([Candidate({"l2": float(f"{unit * strength:.8g}")}) for strength in STRENGTHS])
         search.candidates += [] if is_needed else [Candidate({"l2": "auto"})]
-    source, shared = fitter.source, {name: getattr(options, name) for name in _OF_THE_OBJECTIVE}
+    shared = {name: getattr(options, name) for name in _OF_THE_OBJECTIVE}
     judge: Judge = OneByOne(source, rows, split._replace(held_out=None))
     is_exact = leave_one_out.is_nearly_whole(leave_one_out.curvature_of(objective)) and not objective.family.kinked
     if source.group or source.roles.time or not is_exact:
-        folds = replace(splitter, seed=0, groups=_groups_by_content(splitter.groups, keys)).folds(FOLDS)
-        judge = ByFolds(source, np.arange(len(keys)) if rows is None else rows, folds)
+        folds = replace(rows.splitter, seed=0, groups=_groups_by_content(rows.splitter.groups, keys)).folds(FOLDS)
+        judge = ByFolds(source, rows.numbers, folds)
 
     def options_of(penalty: dict[str, Label]) -> Options:
         return Options.model_validate(shared | penalty | ({} if penalty["l2"] == "auto" else {"epochs": 200}))
@@ -98,26 +92,36 @@ def _plain_objective(design: Design, options: Options) -> Objective:
 def chosen_l2(search: Search) -> float | None:
     """None for the plain fit, which a ridge has to beat clearly. A path that ended early has risen on its way there."""
     losses, plain = search.losses(), search.candidates[-1]
-    if plain.options["l2"] == "auto" and plain.folds and losses.min() >= (1 - GAIN) * losses[-1]:
+    has_plain = plain.options["l2"] == "auto"
+    if has_plain and plain.folds and np.isfinite(losses[-1]) and losses.min() >= (1 - GAIN) * losses[-1]:
         return None
-    return best_l2(search)
+    # Cut short while the loss still fell, a path has shown nothing against the plain fit.
+    is_falling = search.was_cut_short and not np.isfinite(losses[losses.argmin() + 1 :]).any()
+    return None if has_plain and is_falling else best_l2(search)
 
 
-def best_l2(search: Search) -> float:
+def best_l2(search: Search) -> float | None:
     """To a quarter of a step, by a parabola through the least loss and its neighbours."""
     losses = search.losses()[: len(STRENGTHS)]
     best, offset = int(losses.argmin()), 0.0
+    if not np.isfinite(losses[best]):
+        return None
     if 0 < best < len(losses) - 1 and np.isfinite(near := losses[best - 1 : best + 2]).all():
         offset = round(2 * (near[0] - near[2]) / (near[0] - 2 * near[1] + near[2])) / 4
     return float(f"{float(search.candidates[best].options['l2']) * (STRENGTHS[1] / STRENGTHS[0]) ** offset:.8g}")
 
 
-def shrunk_notice(search: Search, l2: float) -> Notice:
-    losses = search.losses()
-    weakest = losses[np.isfinite(losses)][-1:]
-    gain = f" That lowers the held-out loss by {1 - losses.min() / weakest[0]:.0%} or more." if weakest.any() else ""
-    message = (
-        f"The rows are few for so many weights, which were shrunk by a ridge of l2={l2:.3g}.{gain} "
-        "For the plain fit and its standard errors, set l2=0."
-    )
-    return Notice(code="shrunk", message=message)
+def notices(search: Search, state: State) -> list[Notice]:
+    """Of a fit with the chosen ridge. Where that was needed in any case, the fit itself has said why."""
+    found, losses = [], search.losses()
+    if not {"separable", "more_weights_than_rows"} & {notice.code for notice in state.notices}:
+        gain = 1 - losses.min() / losses[np.isfinite(losses)][-1]
+        message = (
+            f"The rows are few for so many weights, which were shrunk by a ridge of l2={state.options.l2:.3g}. "
+            f"That lowers the held-out loss by {gain:.0%} or more. For the plain fit and its standard errors, set l2=0."
+        )
+        found.append(Notice(code="shrunk", message=message))
+    if search.was_cut_short:
+        message = "The time limit ended the search for a ridge early, so the ridge may be too strong."
+        found.append(Notice(code="search_incomplete", message=message))
+    return found

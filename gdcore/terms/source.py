@@ -120,13 +120,12 @@ class Source:
     def times(self) -> Floats | None:
         if not (time := self.roles.time):
             return None
-        if np.isnan(times := TrainingRows(self._rows).of(time)).any():
-            row = int(
-                np.arange(len(time.values))[slice(None) if self._rows is None else self._rows][np.isnan(times)][0]
+        if (empty := time.missing if (mask := self.mask_of(None)) is None else time.missing & mask).any():
+            row = int(empty.argmax()) + 1
+            raise TrainingError(
+                "missing_value", f"Row {row} has no value of time_column {quoted(time.name)}.", time.name, row
             )
-            message = f"Row {row + 1} has no value of time_column {quoted(time.name)}."
-            raise TrainingError("missing_value", message, time.name, row + 1)
-        return np.asarray(times)
+        return np.asarray(TrainingRows(self._rows).of(time))
 
     @cached_property
     def copies(self) -> tuple[Indices | None, bool]:

@@ -159,7 +159,7 @@ class Run:
     ) -> None:
         context, job, encoding, name = self._context, self._job, plan.encoding, plan.request.name
         assert state.last
-        state.trained_on = plan.selection.packed_rows()
+        state.trained_on = plan.selection.rows.packed()
         model = Model(
             id=records.new_id("mdl"),
             created_at=datetime.now(UTC),

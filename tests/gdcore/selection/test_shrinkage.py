@@ -56,8 +56,8 @@ def test_weights_that_the_rows_determine_well_are_not_shrunk():
 def test_a_time_limit_cuts_the_path_short_and_leaves_time_to_train():
     X, y = problem("logistic", rows=600, columns=2500)
     fit = gdcore.fit(X, y, time_limit=1e-4)
-    path = fit._selection.checkpoint.ridge
-    assert (path.fits_done, fit.options.l2 > 0, len(fit.history) > 0) == (0, True, True)
+    assert (codes(fit)[0], fit.stop_reason, fit.options.l2) == ("more_weights_than_rows", "time_limit", 1 / 600)
+    assert "search_incomplete" in codes(fit)
 
 
 @pytest.mark.parametrize("options", [{"l2": 0.05}, {"l1": 0.01}, {"l2": 0.05, "learning_rate": 0.1, "epochs": 20}])

@@ -63,3 +63,10 @@ def test_an_automatic_ridge_fades_as_rows_come(options):
     assert later.options.l2 == pytest.approx(first.options.l2 * 40 / 3040)
     if not options:
         assert later.evaluate(X, y)["r2"] > linear_model.LinearRegression().fit(X, y).score(X, y) - 0.002
+
+
+def test_an_update_with_new_levels_can_be_cross_validated():
+    X, y = problem("linear")
+    frame = pd.DataFrame(X).add_prefix("x").assign(g=[*"ab" * 150, *"bc" * 50])
+    fit = gdcore.fit(frame[300:], y[300:], warm_start=gdcore.fit(frame[:300], y[:300]), folds=4)
+    assert (fit.held_out["method"], fit.held_out["rows"], fit.weight_names[-1]) == ("folds", 100, "g=c")
