@@ -82,7 +82,7 @@ def fastest_peer(solvers, family, X, y, optimum, l1, l2):
 def race(work, wanted, X, y, family="logistic", classes=2, l1=0.0, l2=0.0, level=None):
     ours, theirs, options, skipped = X, X, {"l1": l1, "l2": l2, "standardize": False}, ()
     if level is not None:
-        one_hot = sparse.csr_matrix((np.ones(len(y)), (np.arange(len(y)), level)))[:, 1:]
+        one_hot = sparse.csr_matrix((np.ones(len(y)), (np.arange(len(y)), level)))
         ours, theirs, options["categorical"] = np.c_[X, level], sparse.hstack([X, one_hot], format="csr"), [X.shape[1]]
         skipped = ("newton-cholesky", "glum, irls-ls")  # each factors a dense matrix of all levels, for minutes
     seconds, fit = report.best(lambda: gdcore.fit(ours, y, family=family, **options))

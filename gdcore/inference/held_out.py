@@ -115,5 +115,5 @@ def baseline_notices(judgement: Judgement) -> list[Notice]:
         f"{'too large to compute' if loss is None else f'{loss:.4g}'}, against {baseline:.4g}."
     )
     if (accuracy := judgement.baseline.get("accuracy")) is not None:
-        message += f" Always predicting one class has an accuracy of {accuracy:.1%}."
+        message += f" Such a model, which always predicts one class, has an accuracy of {accuracy:.1%}."
     return [Notice(code="no_better_than_baseline", message=message)]

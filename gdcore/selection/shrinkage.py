@@ -113,12 +113,11 @@ def best_l2(search: Search) -> float | None:
 
 def notices(search: Search, state: State) -> list[Notice]:
     """Of a fit with the chosen ridge. Where that was needed in any case, the fit itself has said why."""
-    found, losses = [], search.losses()
+    found = []
     if not {"separable", "more_weights_than_rows"} & {notice.code for notice in state.notices}:
-        gain = 1 - losses.min() / losses[np.isfinite(losses)][-1]
         message = (
-            f"The rows are few for so many weights, which were shrunk by a ridge of l2={state.options.l2:.3g}. "
-            f"That lowers the held-out loss by {gain:.0%} or more. For the plain fit and its standard errors, set l2=0."
+            f"The weights were shrunk by a ridge of l2={state.options.l2:.3g}, which did best on held-out rows. "
+            "For the plain fit and its standard errors, set l2=0."
         )
         found.append(Notice(code="shrunk", message=message))
     if search.was_cut_short:

@@ -1,7 +1,7 @@
 """What a column is, where the caller has not said: useless, an identifier, the id of a group of rows, or a code."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,16 +13,16 @@ from gdcore.tables.levels import as_category
 from gdcore.tables.table import Column
 from gdcore.terms.term import TrainingRows
 
-_OWNERS = (
-    "account|case|client|customer|employee|item|loan|member|order|passenger|patient|person|record|row|student|user"
-)
+_OWNERS = "account|case|client|customer|employee|loan|member|order|passenger|patient|person|record|row|student|user"
 _IDENTIFIER_NAME = re.compile(
     rf"(?i:^(id|uid|uuid|key|index|idx|no\.?|nr\.?|#|row[ ._]?(names?|num(ber)?)?|unnamed: ?\d+|__index_level_\d+__"
-    rf"|({_OWNERS})id)$|[ ._-]id$|^id[ ._-])|[a-z]I[dD]$"
+    rf"|({_OWNERS}|item)id)$|[ ._-]id$|^id[ ._-])|[a-z]I[dD]$"
 )
 _NUMBERED = r"[ ._-]?(id|no\.?|nr\.?|nbr|num|number|key)"
 _OWNER_NAME = re.compile(rf"(?i)^(({_OWNERS}|subject|participant|household)({_NUMBERED})?|id|uid|uuid)$")
-_THINGS = "store|shop|outlet|branch|site|school|department|dept|district|region|county|product|sku|category|station"
+_THINGS = (
+    "store|shop|outlet|branch|site|school|department|dept|district|region|county|product|item|sku|category|station"
+)
 _CODE_NAME = re.compile(
     rf"(?i:^({_THINGS})({_NUMBERED})?$|^({_OWNERS}){_NUMBERED}$"
     r"|(^|[ ._-])(id|zip|zipcode|postcode|postal|fips|sku)$|(^|(?<!of)[ ._-])code$)|[a-z](I[dD]|Code|Zip)$"
@@ -94,24 +94,42 @@ def counter_notice(column: Column) -> Notice | None:
     return _left_out(column, "identifier", "it numbers the rows") if len(np.unique(values)) == rows else None
 
 
-def group_notice(column: Column, outcome: Outcome) -> Notice | None:
+def group_notice(column: Column, columns: Sequence[Column], outcome: Outcome, time: Column | None) -> Notice | None:
     """For an id within which the target hardly varies: a model would learn it by heart, and held-out rows not tell."""
-    is_owner = bool(_OWNER_NAME.search(column.name))
-    if column.type != "category" and not ((is_owner or _CODE_NAME.search(column.name)) and _is_whole(column)):
+    if column is time or not (column.type == "category" or _is_whole(column)):
         return None
+    is_owner = bool(_OWNER_NAME.search(column.name))
     if len((category := as_category(column)).levels) < FEWEST_GROUPS:
         return None
     counts, means, codes = outcome.by_level(category)
     rows, has_many_empty = counts.sum(), codes[0] < 0 and counts[0] > 0.1 * counts.sum()
     if len(counts) < FEWEST_GROUPS or rows - len(counts) < max(10, rows / 10) or has_many_empty:
         return None
-    if outcome.unexplained(counts, means) > (0.25 if is_owner else 0.1 if outcome.classes else 0.005):
+    if outcome.unexplained(counts, means) > (0.75 if is_owner else 0.1 if outcome.classes else 0.005):
         return None
-    why = (
-        f"the target hardly varies within each of its {len(counts):,} values, as within one customer's records. "
-        "Rows that share a value were kept together when rows were held out"
+    if not (is_owner or _acts_as_owner(column, [other for other in columns if other is not column], outcome)):
+        return None
+    why = f"the target varies little within each of its {len(counts):,} values, as within one customer's records. " + (
+        "The standard errors are clustered by it"
+        if time
+        else "Rows that share a value were kept together when rows were held out"
     )
     return _left_out(column, "group_identifier", why)
+
+
+def _acts_as_owner(column: Column, others: Sequence[Column], outcome: Outcome) -> bool:
+    """One owner's records repeat other cells too. The rows of a city or a store do not, however strong its effect."""
+    if outcome.classes and _IDENTIFIER_NAME.search(column.name):
+        return True
+    if column.type != "category" and not as_code(column, outcome):
+        return False
+    category, rows = as_category(column), outcome.rows
+
+    def repeats(other: Column) -> bool:
+        cells = Outcome(np.nan_to_num(rows.of(other).astype(float)), 0, rows, lambda: outcome.weights)
+        return cells.ranked.unexplained(*cells.ranked.by_level(category)[:2]) < 0.25
+
+    return 2 * sum(map(repeats, others)) >= len(others)
 
 
 def reason_to_leave_out(column: Column, rows: TrainingRows, fit_bias: bool) -> Notice | None:

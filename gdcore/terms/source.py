@@ -85,12 +85,14 @@ class Source:
         """The caller's, or else the coarsest of the ids that the target hardly varies within, which are left out."""
         if not self.roles.screened or len(self._features) < 2:
             return self.roles.group
-        outcome = self._outcome(None, self._counts)
-        ids = [(column, notice) for column in self._features if (notice := screening.group_notice(column, outcome))]
+        outcome, ids = self._outcome(None, self._counts), []
+        for column in self._features:
+            if notice := screening.group_notice(column, self._features, outcome, self.roles.time):
+                ids.append((column, notice))
         self._row_notices += [notice for _, notice in ids]
         self._features = [column for column in self._features if all(column is not one for one, _ in ids)]
         coarsest = min((column for column, _ in ids), key=lambda column: len(as_category(column).levels), default=None)
-        return self.roles.group or (None if self.roles.time else coarsest)
+        return self.roles.group or coarsest
 
     def _outcome(self, rows: Indices | None, counts: Callable[[], Floats]) -> screening.Outcome:
         table_rows, own = self._in_table(rows), slice(None) if rows is None else rows

@@ -61,3 +61,39 @@ def test_an_id_within_which_the_target_hardly_varies_is_the_group(ids):
     fit = gdcore.fit(pd.DataFrame({"x": X, "patient_id": ids(owner)}), y)
     assert (fit.weight_names, noticed(fit, "group_identifier")) == (["x"], {"patient_id"})
     assert (fit.held_out["method"], fit.summary().kind) == ("folds", "clustered")
+
+
+OWNER = np.arange(3000) // 10
+CHURNED = (np.random.default_rng(2).random(300) < 0.4)[OWNER]
+
+
+@pytest.mark.parametrize("y", [CHURNED ^ (NOISE > 1), CHURNED & (np.arange(3000) % 10 >= 3)], ids=["noisy", "late"])
+def test_a_customer_whose_target_changes_now_and_then_is_still_the_group(y):
+    frame = pd.DataFrame({"x": X, "customerID": np.char.add("K", OWNER.astype(str))})
+    fit = gdcore.fit(frame, y)
+    assert noticed(fit, "group_identifier") == {"customerID"}
+    assert fit.held_out["metrics"]["auc"] == pytest.approx(0.5, abs=0.06)
+
+
+@pytest.mark.parametrize("ids", [np.char.add("K", OWNER.astype(str)), 7 * OWNER + 1000], ids=["text", "numbers"])
+def test_an_id_of_any_name_is_the_group_where_the_other_cells_repeat_too(ids):
+    fit = gdcore.fit(pd.DataFrame({"x": X[OWNER] + NOISE / 10, "cust": ids}), CHURNED)
+    assert (fit.weight_names, noticed(fit, "group_identifier")) == (["x"], {"cust"})
+
+
+@pytest.mark.parametrize(("name", "kind"), [("city", str), ("item", str), ("store", int), ("store_id", int)])
+def test_a_category_stays_however_strong_its_effect(name, kind):
+    level = np.arange(3000) % 40
+    frame = pd.DataFrame({"x": X, name: (level + 101).astype(kind)})
+    y = 100 * np.sin(level * 2.6) + X + NOISE
+    expanded = pd.get_dummies(frame, columns=[name])
+    expected = linear_model.LinearRegression().fit(expanded, y).score(expanded, y)
+    assert gdcore.fit(frame, y).metrics["r2"] == pytest.approx(expected)
+
+
+def test_a_found_group_clusters_the_errors_beside_a_time_column():
+    frame = pd.DataFrame({"x": X[OWNER], "day": np.arange(3000) % 10, "customer": OWNER + 5000})
+    fit = gdcore.fit(frame, CHURNED, time_column="day")
+    grouped = gdcore.fit(frame, CHURNED, group_column="customer")
+    assert (fit.held_out["method"], fit.held_out["rows"]) == ("validation", 600)
+    np.testing.assert_allclose(fit.summary().standard_errors, grouped.summary().standard_errors)
