@@ -43,11 +43,12 @@ def measure(design: Design) -> Moments:
     shift[: layout.bias], shift[layout.bias], target_shift = head[len(head) // 2], 1, float(design.whole.targets[0])
     parts = design.map(_block_moments, layout.width, shift[: layout.bias], target_shift)
     total, target = next(parts)
+    reach = total[:, 2].copy()
     for by_slot, of_target in parts:
-        total[:, :2] += by_slot[:, :2]
-        np.maximum(total[:, 2], by_slot[:, 2], out=total[:, 2])
+        total += by_slot
+        np.maximum(reach, by_slot[:, 2], out=reach)
         target += of_target
-    offset, square, reach = total[:, 0] / design.total_weight, total[:, 1] / design.total_weight, total[:, 2]
+    offset, square = total[:, 0] / design.total_weight, total[:, 1] / design.total_weight
     _check(design, ~(np.isfinite(square) & (reach + abs(shift) <= 2 * limits.MAGNITUDE)), reach)
     target_offset, target_square = (target / design.total_weight).tolist()
     spread = np.zeros(layout.width)

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from gdcore.kernels.lasso import CurvatureMatrix, minimize_lasso
 from gdcore.kernels.types import Floats
@@ -89,17 +89,17 @@ class Preconditioner:
 
     def step(self, gradient: Floats, pairs: Pairs) -> Floats:
         """The L-BFGS two-loop recursion, with this curvature as its first guess."""
-        rest, shares = gradient, []
-        for step, change in reversed(pairs):
-            shares.append(np.vdot(step, rest) / np.vdot(step, change))
-            rest = rest - shares[-1] * change
-        rest = self.solve(rest)
+        flat = [(step.ravel(), change.ravel(), np.vdot(step, change)) for step, change in pairs]
+        rest, shares = -gradient.ravel(), []
+        for step, change, curvature in reversed(flat):
+            shares.append(step @ rest / curvature)
+            rest = blas.daxpy(change, rest, a=-shares[-1])  # in place, which counts among a million weights
+        rest = self.solve(rest.reshape(gradient.shape)).ravel()
         if pairs:
-            step, change = pairs[-1]
-            rest *= np.vdot(step, change) / np.vdot(change, self.solve(change))
-        for (step, change), share in zip(pairs, reversed(shares), strict=True):
-            rest += step * (share - np.vdot(change, rest) / np.vdot(step, change))
-        return -rest
+            rest *= flat[-1][2] / np.vdot(pairs[-1][1], self.solve(pairs[-1][1]))
+        for (step, change, curvature), share in zip(flat, reversed(shares), strict=True):
+            rest = blas.daxpy(step, rest, a=share - change @ rest / curvature)
+        return rest.reshape(gradient.shape)
 
     def step_with_l1(self, gradient: Floats, pairs: Pairs, weights: Floats) -> Floats:
         """To the minimum of the same quadratic plus the l1 penalty."""
