@@ -53,8 +53,6 @@ def split_columns(table: Table, options: TableOptions) -> tuple[Column | None, C
     """Those of `group_column` and `time_column`."""
     names, wanted = _Names(table), {"group_column": options.group_column, "time_column": options.time_column}
     group, time = (None if name is None else names.one(name, option) for option, name in wanted.items())
-    if group and time:
-        raise _conflict("Rows are held out by group_column or by time_column, not both.", time.name)
     if time and time.type == "category":
         message = f"time_column {quoted(time.name)} holds neither dates nor numbers, so it has no order."
         raise TrainingError("invalid_option", message, time.name)

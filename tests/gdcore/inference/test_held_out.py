@@ -161,7 +161,6 @@ def test_time_runs_forwards():
         ({"group_column": "g", "folds": 3}, "too few different values of 'g'"),
         ({"time_column": "g"}, "no order"),
         ({"time_column": "gappy"}, "Row 4 has no value"),
-        ({"group_column": "g", "time_column": "x"}, "not both"),
         ({"group_column": "y"}, "is the target"),
         ({"group_column": "g", "features": ["g"]}, "cannot be in features"),
     ],

@@ -136,3 +136,15 @@ def test_updates_of_a_stored_model_end_at_the_refit_and_learn_new_levels(api):
 )
 def test_a_warm_start_refuses_what_would_forget_or_change_the_model(api, options):
     refused(api.send_train(ROWS, warm_start=api.fit(ROWS, target="y")["id"], **options), 422, "conflicting_options")
+
+
+@pytest.mark.parametrize("options", [{}, {"group_column": "customer"}])
+def test_a_panel_is_split_by_time_and_its_errors_are_clustered(api, options):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=60).tolist(), rng.integers(0, 2, 60).tolist()
+    rows = [{"customer": f"K{k}", "month": month, "x": x[k], "y": y[k]} for k in range(60) for month in range(10)]
+    model = api.fit(rows, target="y", time_column="month", **options)
+    summary, grouped = api.summary(model["id"]), api.summary(api.fit(rows, target="y", group_column="customer")["id"])
+    assert (model["held_out"]["method"], model["held_out"]["rows"]) == ("validation", 120)
+    assert summary["standard_errors"] == "clustered"
+    assert summary["weights"]["x"] == pytest.approx(grouped["weights"]["x"])
