@@ -72,8 +72,7 @@ def summarize(objective: Objective, state: State, table: Floats, groups: Indices
     kind = _kind(objective, state, groups, pearson, freedom)
     dispersion = pearson if family.has_dispersion or kind == "quasi_poisson" else 1.0
     if not _is_at_optimum(objective, weights, covariance.root, dispersion):
-        reason = "Training stopped before the optimum. Use method=auto, with no limit on its epochs or time."
-        return Inference(blank, blank, blank, statistics, reason)
+        return Inference(blank, blank, blank, statistics, "Training stopped before the optimum. Use method=auto.")
     statistics |= _likelihood_statistics(objective, state, statistics, covariance.rank, dispersion)
     statistics |= {"dispersion": dispersion, "aic": None} if kind == "quasi_poisson" else {}
     root = covariance.root * math.sqrt(dispersion)

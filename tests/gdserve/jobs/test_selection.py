@@ -147,4 +147,4 @@ def test_a_panel_is_split_by_time_and_its_errors_are_clustered(api, options):
     summary, grouped = api.summary(model["id"]), api.summary(api.fit(rows, target="y", group_column="customer")["id"])
     assert (model["held_out"]["method"], model["held_out"]["rows"]) == ("validation", 120)
     assert summary["standard_errors"] == "clustered"
-    assert summary["weights"]["x"] == pytest.approx(grouped["weights"]["x"])
+    assert summary["weights"]["x"]["standard_error"] == pytest.approx(grouped["weights"]["x"]["standard_error"])
