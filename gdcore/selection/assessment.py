@@ -70,7 +70,7 @@ class Assessment:
     def _one_by_one(self) -> Judgement | None:
         objective, state, source, rows = self._objective, self._state, self.fitter.source, self.split.training
         assert state.constant is not None
-        if source.group or source.roles.time or state.separated or not leave_one_out.applies(self._measured[0]):
+        if source.split_by or state.separated or not leave_one_out.applies(self._measured[0]):
             return None
         found = leave_one_out.left_out(*self._measured, state, OneByOne(source, self.rows, self.split).shares)
         if (valid := found.is_valid).mean() < 0.999:

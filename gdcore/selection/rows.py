@@ -51,7 +51,7 @@ class Rows:
         if held is not None and source.validates:
             raise TrainingError("conflicting_options", "Give validation_fraction or validation rows, not both.")
         if held is not None and not len(held):
-            column = source.roles.time or source.group
+            column = source.split_by
             why = f", since those that share a value of {quoted(column.name)} stay together" if column else ""
             raise TrainingError("too_few_rows", f"validation_fraction holds out none of the {count} rows{why}.")
         if held is not None and count < 3:
@@ -64,6 +64,6 @@ class Rows:
 
     def _check_splits(self, needed: int) -> None:
         if len(self.splitter.folds(needed)) < needed:
-            name = column.name if (column := self._source.roles.time or self._source.group) else None
+            name = column.name if (column := self._source.split_by) else None
             what = f"different values of {quoted(name)}" if name else "different rows"
             raise TrainingError("too_few_rows", f"There are too few {what} to hold some out.", name)

@@ -63,7 +63,6 @@ class ModelSelection:
         """`encoder` is what an earlier selection learnt. `distribute` may move the last fit to other machines."""
         option_checks.check(options, source.validates or options.validation_fraction is not None)
         self.source, self._options, self.parent, self._distribute = source, options, parent, distribute
-        self._outputs = source.classes if source.classes > 2 else 1
         self.checkpoint = checkpoint or Checkpoint()
         if options.search and not checkpoint:
             self.checkpoint.search = Search([Candidate(one) for one in options.combinations()])
@@ -93,7 +92,7 @@ class ModelSelection:
         """Refuses all that can be refused before training."""
         source, options, layout = self.source, self._options, self.encoder.layout
         self.rows.check()
-        if (count := layout.width * self._outputs) > limits.WEIGHTS:
+        if (count := layout.width * source.outputs) > limits.WEIGHTS:
             raise TrainingError("too_many_weights", f"{count:,} weights are over the limit of {limits.WEIGHTS:,}.")
         if "exact" in (options.method, *(options.search or {}).get("method", ())):
             check_width(layout)
@@ -165,7 +164,7 @@ class ModelSelection:
         init, options = self._options.init, self._options
         if isinstance(init, StartingWeights) and not self.parent:
             encoder = self.encoder.without_baselines if options.l1 or options.l2 not in (0, "auto") else self.encoder
-            return Fitter(self.source, None, by_name(init, encoder, self._outputs))
+            return Fitter(self.source, None, by_name(init, encoder, self.source.outputs))
         return Fitter(self.source, self.parent)
 
     @cached_property

@@ -31,7 +31,7 @@ _OF_THE_OBJECTIVE = ("family", "standardize", "fit_bias", "huber_delta", "quanti
 
 def may_gain(source: Source, weights: int) -> bool:
     """Each weight costs new rows about one row's share of the loss, and shrinking wins back no more than that."""
-    rows, outputs = float(len(source.target.numbers)), source.classes if source.classes > 2 else 1
+    rows, outputs = float(len(source.target.numbers)), source.outputs
     if weights * outputs <= FEWEST_WEIGHTS:
         return rows < 10 * weights and _may_be_wide(source, weights + 1)
     if source.groups is not None:
@@ -63,7 +63,7 @@ def ridge_path(
     shared = {name: getattr(options, name) for name in _OF_THE_OBJECTIVE}
     judge: Judge = OneByOne(source, rows, split._replace(held_out=None))
     is_exact = leave_one_out.is_nearly_whole(leave_one_out.curvature_of(objective)) and not objective.family.kinked
-    if source.group or source.roles.time or not is_exact:
+    if source.split_by or not is_exact:
         folds = replace(rows.splitter, seed=0, groups=_groups_by_content(rows.splitter.groups, keys)).folds(FOLDS)
         judge = ByFolds(source, rows.numbers, folds)
 

@@ -70,7 +70,9 @@ class Source:
         values = roles.target.take(self._rows)
         self.target = known_target(values, known.family, known.classes) if known else learn_target(values, options)
         self.classes = len(self.target.classes or ())
+        self.outputs = self.classes if self.classes > 2 else 1
         self.group = self._find_group()
+        self.split_by = roles.time or self.group  # the column that decides which rows are held out
 
     def _without_counters(self) -> list[Column]:
         """A lone one is kept: there is nothing else that the caller could have meant."""

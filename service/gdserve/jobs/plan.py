@@ -90,11 +90,6 @@ class Plan:
         data = {name: getattr(self.request, name) for name in _DATA_OPTIONS}
         return options.model_dump() | data | {name: column.name for name, column in parts.items() if column}
 
-    @property
-    def _outputs(self) -> int:
-        classes = len(self.source.target.classes or ())
-        return classes if classes > 2 else 1
-
     def memory(self) -> int:
         """Bytes, generously: the design matrix, a few values a row, and the solver's matrices and vectors."""
         layout, copies = (
@@ -102,13 +97,13 @@ class Plan:
             2 if self._options.search or self._options.folds or self.source.group else 1,
         )
         design = min(8 * self._rows * len(layout.spans), 2 * LARGEST_IN_MEMORY) * copies
-        by_row = self._rows * (40 + 16 * (self._outputs > 1)) + min(self._rows, 2**17) * 32 * self._outputs
-        side = min(layout.width * self._outputs, limits.DECOMPOSED_WEIGHTS)
-        return design + by_row + 8 * (10 * side**2 + 150 * layout.width * self._outputs)
+        by_row = self._rows * (40 + 16 * (self.source.outputs > 1)) + min(self._rows, 2**17) * 32 * self.source.outputs
+        side = min(layout.width * self.source.outputs, limits.DECOMPOSED_WEIGHTS)
+        return design + by_row + 8 * (10 * side**2 + 150 * layout.width * self.source.outputs)
 
     def is_small(self) -> bool:
         options, work = self._options, 0.0
-        an_epoch = 10_000 + self._rows * (len(self.selection.encoder.layout.spans) + 8) * self._outputs
+        an_epoch = 10_000 + self._rows * (len(self.selection.encoder.layout.spans) + 8) * self.source.outputs
         for combination in options.combinations():
             trial = options.trial(combination)
             usual = 300 if trial.implied_method in TEXTBOOK else 20
