@@ -5,19 +5,21 @@ curvature h, where L = xᵀH⁻¹x. For least squares that is exact.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from gdcore.kernels.types import Floats
-from gdcore.matrix.blocks import entries
+from gdcore.matrix.blocks import entries, with_targets
 from gdcore.matrix.design import Design
 from gdcore.matrix.layout import Indices
 from gdcore.objective.objective import Objective, row_curvatures
 from gdcore.objective.quadratic import Hessian
 from gdcore.solvers.curvature import FROM_ALL_ROWS, FROM_SAMPLE, Curvature
 from gdcore.solvers.gram import Dense
+from gdcore.solvers.newton import QuasiNewton
 from gdcore.solvers.preconditioner import NEARLY_SINGULAR
 from gdcore.solvers.ridge import weight_count
 from gdcore.solvers.state import State
@@ -26,6 +28,8 @@ WHOLE_WEIGHTS = 1_024  # up to so many, the whole curvature is inverted
 WORK = 2e9  # rows × weights², about a twentieth of a second
 ALL_ROWS = 100_000  # up to so many are all judged, as far as that work allows
 SAMPLE_ROWS = 20_000
+REFITS = 20
+FAR_MOVE = 0.5  # of a score
 
 
 class LeftOut(NamedTuple):
@@ -92,6 +96,23 @@ def left_out(curvature: Curvature, hessian: Hessian, state: State, shares: Calla
         scores -= moves * ~is_valid[:, None]
         is_valid |= _forget_own_levels(objective, weights, sample, leaving * ~is_valid, scores)
     return LeftOut(rows, factors, scores, is_valid)
+
+
+def refit_farthest(found: LeftOut, objective: Objective, weights: Floats, shares: Callable[[], Floats | None]) -> None:
+    """One step falls short for the rows that move far, which flatters a plain fit. A small table can afford more."""
+    design = objective.design
+    if objective.family.quadratic or found.factors is not None:
+        return
+    moves = abs(found.scores - objective.scores(weights)).max(axis=1) * found.is_valid
+    count = min(REFITS, int(WORK / REFITS / (design.rows * weights.size**2)), np.count_nonzero(moves > FAR_MOVE))
+    row_weights, of_rows = np.ones(design.rows) if design.row_weights is None else design.row_weights, shares()
+    for row in np.argsort(-moves)[:count]:
+        rest = row_weights.copy()
+        rest[row] *= 0 if of_rows is None else 1 - of_rows[row]
+        if rest[row] >= 0:  # copies would have to leave with it
+            others = Design(design.layout, with_targets(design.whole, design.whole.targets, rest), design.classes)
+            refit = QuasiNewton(replace(objective, design=others), 1e-5).run(weights, steps=3)
+            found.scores[row] = objective.scores(refit.point.weights, design.take(row[None]))[0]
 
 
 def _has_ties(values: Floats) -> bool:

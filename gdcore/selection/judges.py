@@ -70,6 +70,8 @@ class OneByOne:
         assert state.last
         found = leave_one_out.left_out(*leave_one_out.measured(objective, state.last.weights), state, self.shares)
         scores, targets = found.scores, objective.design.whole.targets[found.rows]
+        if not objective.penalty and state.bounds is None:
+            leave_one_out.refit_farthest(found, objective, state.last.weights, self.shares)
         scores[~found.is_valid] = objective.constant_bias()
         return {
             "loss": mean_loss(objective.loss, scores, targets, weights_of(found, objective.design.row_weights))

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn import linear_model, pipeline, preprocessing
+from sklearn import linear_model, model_selection, pipeline, preprocessing
 
 import gdcore
-from tests.tables import draw_target, problem
+from tests.tables import draw_target, problem, public
 
 
 def codes(fit):
@@ -118,3 +118,10 @@ def test_counted_rows_predict_as_repeated_ones(table):
     counts = rng.integers(rng.integers(0, 3), 5, len(frame))
     counted = scores(frame.assign(n=counts), options | {"weight_column": "n"}, frame)
     assert counted == pytest.approx(scores(frame.loc[frame.index.repeat(counts)], options, frame), abs=1e-4)
+
+
+def test_a_gain_just_over_the_threshold_is_not_missed():
+    """Refitting without each row in turn, a ridge gains 5.4% on these rows."""
+    frame = pd.read_csv(public("hsbdemo.csv"))
+    *_, (kept, _) = model_selection.KFold(5, shuffle=True, random_state=0).split(frame)
+    assert "shrunk" in codes(gdcore.fit(frame.iloc[kept], "prog"))
