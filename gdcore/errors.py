@@ -1,7 +1,8 @@
 """What training can say besides weights."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -29,6 +30,24 @@ class TrainingError(ValueError):
 
     def within(self, context: str, advice: str = "") -> "TrainingError":
         return TrainingError(self.code, f"{context}: {self}{advice}", self.column, self.row)
+
+
+class RowError(TrainingError):
+    """A fault in one row, which may have to be named again as a row of a larger table."""
+
+    def __init__(self, code: str, row: int, cause: str, column: str) -> None:
+        super().__init__(code, f"Row {row} {cause}", column, row)
+        self.place, self.cause = row - 1, cause
+
+
+@contextmanager
+def among_rows(positions: Any) -> Iterator[None]:
+    """For work on these rows of a table, or on all where they are None."""
+    try:
+        yield
+    except RowError as error:
+        row = error.place + 1 if positions is None else int(positions[error.place]) + 1
+        raise RowError(error.code, row, error.cause, str(error.column)) from None
 
 
 class Diverged(TrainingError):

@@ -14,6 +14,7 @@ from gdcore.inputs import ArrayInput, FrameInput, is_frame
 from gdcore.kernels.types import Block, Floats
 from gdcore.matrix.threads import computing
 from gdcore.model import LinearModel
+from gdcore.objective.intervals import intervals
 from gdcore.objective.metrics import Metrics
 from gdcore.options import Label, MissingPolicy, Options, TableOptions
 from gdcore.selection.cross_validation import Candidate
@@ -21,6 +22,7 @@ from gdcore.selection.selection import ModelSelection
 from gdcore.solvers.snapshots import Snapshots
 from gdcore.solvers.state import State
 from gdcore.solvers.warm_start import continued_options
+from gdcore.tables.table import Table
 from gdcore.terms.roles import Roles
 from gdcore.terms.source import Known, Source, refuse_empty_cells
 
@@ -50,7 +52,13 @@ class Fit:
         return f"Fit({self.options.family}, {self.metrics}, notices={[notice.code for notice in self.notices]})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_judged": self._judged, "_summary": self._summary, **vars(self), "_selection": None}
+        return {
+            "_judged": self._judged,
+            "_summary": self._summary,
+            "terms": self.terms,
+            **vars(self),
+            "_selection": None,
+        }
 
     @cached_property
     def _judged(self) -> tuple[dict[str, Any] | None, list[Notice]]:
@@ -69,8 +77,8 @@ class Fit:
     def notices(self) -> list[Notice]:
         return [*self._notices, *self._judged[1]]
 
-    def _as_parent(self) -> State:
-        assert self._judged  # which measures the curvature
+    def _judged_state(self) -> State:
+        assert self._judged  # which measures the curvature and the errors
         return self._state
 
     @property
@@ -81,6 +89,12 @@ class Fit:
     def columns(self) -> list[dict[str, Any]] | None:
         """Of a frame, as in a model's JSON: each column's fill, or what its empty, rare and unseen levels add."""
         return self._model.columns() if isinstance(self._input, FrameInput) else None
+
+    @cached_property
+    def terms(self) -> list[dict[str, Any]]:
+        """As in a model's JSON. Its first use reads the training arrays again."""
+        assert self._selection
+        return self._selection.terms(self._model)
 
     @property
     def term_names(self) -> list[str]:
@@ -97,10 +111,12 @@ class Fit:
 
     @property
     def _known(self) -> Known:
-        return Known(self._model.encoder, self.options.family, self.classes)
+        return Known(self._model.encoder, self._model.loss, self.classes)
 
     def _block(self, X: Any) -> Block:
-        table = self._input.table(X, self._model.encoder)
+        return self._encoded(self._input.table(X, self._model.encoder))
+
+    def _encoded(self, table: Table) -> Block:
         if self._missing == "error":
             refuse_empty_cells(table.columns)
         return _finite(self._model.encoder.encode(table.columns, table.rows))
@@ -117,9 +133,15 @@ class Fit:
     def probabilities(self, X: Any) -> Floats | None:
         return self._model.probabilities(self._model.scores(self._block(X)))
 
+    def intervals(self, X: Any, share: float = 0.9) -> Floats:
+        """A low and a high end for each row, which hold that share of new targets."""
+        bounds = replace(self._model, errors=self._judged_state().errors).error_bounds(share)
+        return intervals(self._model.loss, bounds, self._model.scores(self._block(X)))
+
     def explain(self, X: Any) -> tuple[Any, Floats]:
         """The base value, and each term's contribution to each row's score."""
-        base, parts = self._model.contributions(self._block(X))
+        table = self._input.table(X, self._model.encoder)
+        base, parts = self._model.contributions(self._encoded(table), table.columns)
         return (base, parts) if len(base) > 1 else (float(base[0]), parts[:, :, 0])
 
     def evaluate(
@@ -179,10 +201,13 @@ def fit(
             )
         reader, known, missing = warm_start._input, warm_start._known, missing or warm_start._missing
         roles = reader.roles(X, y, known.encoder, row_weights)
-        options = continued_options(options, warm_start._as_parent(), len(roles.target.numbers))
+        options = continued_options(options, warm_start._judged_state(), len(roles.target.numbers))
     else:
-        known, (reader, roles) = None, _read(X, y, row_weights, [] if categorical is None else categorical, of_columns)
-    missing, parent = missing or "impute", warm_start._as_parent() if warm_start else None
+        known, (reader, roles) = (
+            None,
+            _read(X, y, row_weights, [] if categorical is None else categorical, of_columns, options),
+        )
+    missing, parent = missing or "impute", warm_start._judged_state() if warm_start else None
 
     def validation_source(known: Known) -> Source:
         rows, target = validation if isinstance(validation, tuple | list) else (validation, None)
@@ -192,8 +217,10 @@ def fit(
 
     source = Source(roles, options, missing, known, None if validation is None else validation_source)
     with computing():
-        selection = ModelSelection(source, options.but(family=source.target.family), parent)
+        selection = ModelSelection(source, options, parent)
         selection.check()
+        if source.chooses:
+            selection.step()
         notices = [*(() if warm_start else reader.notices), *source.notices(selection.encoder)]
         history, snapshots = _run(selection)
         model, state = selection.finish()
@@ -207,7 +234,7 @@ def fit(
         history=history,
         options=state.options,
         stop_reason=state.stop_reason,
-        trials=selection.checkpoint.search.candidates if selection.checkpoint.search else [],
+        trials=selection.trials.tried if selection.trials else [],
         _model=model,
         _input=reader,
         _missing=missing,
@@ -219,13 +246,14 @@ def fit(
 
 
 def _read(
-    X: Any, y: Any, row_weights: Any, categorical: Sequence[Any], of_columns: dict[str, Any]
+    X: Any, y: Any, row_weights: Any, categorical: Sequence[Any], of_columns: dict[str, Any], options: Options
 ) -> tuple[ArrayInput | FrameInput, Roles]:
     if "target" in of_columns:
         raise TrainingError("conflicting_options", "Give y or target, not both.")
     categorical = [categorical] if isinstance(categorical, str) else categorical
-    if is_frame(X):
-        return FrameInput.learn(X, y, row_weights, categorical, of_columns)
+    if is_frame(X) or options.formula:
+        of_formula = {"formula": options.formula, "fit_bias": options.fit_bias}
+        return FrameInput.learn(X, y, row_weights, categorical, of_columns | of_formula)
     for name in of_columns:
         raise TrainingError("conflicting_options", f"{name} is for a frame, and X is an array without names.")
     return ArrayInput.learn(X, y, row_weights, categorical)

@@ -1,5 +1,6 @@
 """What Python's callers give, as the columns and the target of a fit."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gdcore.errors import Notice, TrainingError, listed, suggestion
+from gdcore.formulas.syntax import parse
 from gdcore.options import TableOptions
 from gdcore.tables import arrays
 from gdcore.tables.doubts import doubt_about
@@ -101,9 +103,8 @@ class FrameInput:
     def learn(
         cls, X: Any, y: Any, row_weights: Any, categorical: Sequence[Any], of_columns: dict[str, Any]
     ) -> tuple["FrameInput", Roles]:
-        from gdcore.tables import frames  # Arrow is slow to import
 
-        cells = frames.named_cells(X)
+        cells = _named_cells(X)
         rows, names = _row_count(cells), list(cells)
         arrays.check_positions([column for column in categorical if not isinstance(column, str)], len(names))
         categories = [column if isinstance(column, str) else names[int(column)] for column in categorical]
@@ -119,22 +120,17 @@ class FrameInput:
             for name in names
         ]
         roles = assign_roles(Table(tuple(columns), rows), options, values)
-        target, weight = options.target and names[find_name(options.target, names)], roles.weight and roles.weight.name
-        doubts = [doubt_about(column) for column in roles.features if column.name not in meant]
-        others = [name for name in names if name not in (target, weight, roles.group and roles.group.name)]
+        target = roles.target.name if values is None else options.target and names[find_name(options.target, names)]
+        weight, read = roles.weight and roles.weight.name, {column.name for column in roles.columns}
+        doubts = [doubt_about(column) for column in roles.columns if column.name not in meant]
+        others = [
+            name for name in names if name in read or name not in (target, weight, roles.group and roles.group.name)
+        ]
         known = cls(others, roles.target.name, weight or None, list(filter(None, doubts)))
         return known, replace(roles, weight=roles.weight or _weights(row_weights, rows))
 
-    def _cells(self, X: Any) -> dict[str, Any]:
-        from gdcore.tables import frames
-
-        if is_frame(X):
-            return frames.named_cells(X)
-        matrix = arrays.as_matrix(X if hasattr(X, "shape") else np.array(X, object), len(self.names))
-        return dict(zip(self.names, (matrix.toarray() if arrays.is_sparse(matrix) else matrix).T, strict=True))
-
     def table(self, X: Any, encoder: Encoder) -> Table:
-        return self._table(self._cells(X), encoder)
+        return self._table(_named_cells(X, self.names), encoder)
 
     def _table(self, cells: dict[str, Any], encoder: Encoder) -> Table:
         from gdcore.tables import frames
@@ -152,7 +148,7 @@ class FrameInput:
     def roles(self, X: Any, y: Any, encoder: Encoder, row_weights: Any = None) -> Roles:
         from gdcore.tables import frames
 
-        cells = self._cells(X)
+        cells = _named_cells(X, self.names)
         table, names = self._table(cells, encoder), list(cells)
         if y is None or isinstance(y, str):
             name = names[find_name(y or self.target, names)]
@@ -163,6 +159,19 @@ class FrameInput:
         if not weight and self.weight_column in cells:
             weight = frames.typed_column(self.weight_column, cells[self.weight_column], "number")
         return Roles(target, weight, list(table.columns))
+
+
+def _named_cells(X: Any, names: list[str] | None = None) -> dict[str, Any]:
+    """The columns of an array have the names of the training frame, or else c1, c2 and so on."""
+    from gdcore.tables import frames
+
+    if is_frame(X):
+        return frames.named_cells(X)
+    matrix = arrays.as_matrix(X if hasattr(X, "shape") else np.array(X, object), (names and len(names)) or None)
+    if arrays.is_sparse(matrix) and math.prod(matrix.shape) > max(100 * matrix.nnz, 10**7):
+        raise TrainingError("conflicting_options", "A formula needs each column whole, and X is too sparse for that.")
+    names = names or [f"c{position + 1}" for position in range(matrix.shape[1])]
+    return dict(zip(names, (matrix.toarray() if arrays.is_sparse(matrix) else matrix).T, strict=True))
 
 
 def _first_typed(name: str, cells: Any, categorical: bool) -> Column:
@@ -187,5 +196,8 @@ def _found(wanted: Sequence[str | None] | None, names: list[str]) -> set[str]:
 def _unused(names: list[str], options: TableOptions) -> set[str]:
     """Columns that play no part are not converted, so that none of them can be in the way."""
     unused = set(names) - _found(options.features, names) if options.features else _found(options.exclude, names)
-    parts = options.target, options.weight_column, options.group_column, options.time_column
-    return unused - _found([*parts, *(options.categorical or ())], names)
+    left, _, right = parse(options.formula) if options.formula else (None, None, None)
+    if right and all(node.kind != "dot" for node in right.walk()):
+        unused = set(names) - _found(right.columns, names)
+    parts = [getattr(options, name) for name in TableOptions.model_fields if name.endswith("_column")]
+    return unused - _found([options.target, left.text if left else None, *parts, *(options.categorical or ())], names)

@@ -1,5 +1,6 @@
 """Fitted weights in the units of the caller's columns, and what they say of new rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,9 +15,11 @@ from gdcore.matrix.layout import Indices
 from gdcore.matrix.scaling import in_own_units, unscaled
 from gdcore.objective import metrics
 from gdcore.objective.family import Loss
+from gdcore.objective.intervals import Errors
 from gdcore.objective.links import Link
-from gdcore.objective.objective import block_scores, block_sums
+from gdcore.objective.objective import block_scores
 from gdcore.solvers.state import State
+from gdcore.tables.table import Column
 from gdcore.terms.encoder import Encoder
 from gdcore.terms.expressions import Expression
 
@@ -33,6 +36,7 @@ class LinearModel:
     loss: Loss
     table: Floats  # a line for each output, a column for each slot
     means: Floats  # of each slot's column in training
+    errors: Errors | None = None
 
     @classmethod
     def of(cls, encoder: Encoder, state: State, weights: Floats | None = None) -> "LinearModel":
@@ -49,11 +53,11 @@ class LinearModel:
         if len(table) > 1 and not options.l1 and options.l2 in (0, "auto"):
             table -= table[0]
         table = layout.with_unseen(table, state.means) + 0.0  # the addition turns −0 into 0
-        return cls(encoder, options.loss, table, state.means)
+        return cls(encoder, options.loss, table, state.means, state.errors)
 
     @property
     def link(self) -> Link:
-        return self.loss.family.link
+        return self.loss.link
 
     @cached_property
     def _scaling(self) -> Scaling:
@@ -103,7 +107,17 @@ class LinearModel:
         self.check_threshold(threshold)
         return self.link.predictions(scores, threshold)
 
-    def contributions(self, block: Block) -> tuple[Floats, Floats]:
+    def error_bounds(self, share: float) -> Floats:
+        """For `intervals` that hold this share of new targets."""
+        if not 0 < share < 1:
+            raise TrainingError("invalid_option", f"interval is a share between 0 and 1, such as 0.9, not {share}.")
+        if self.link.classifies:
+            raise TrainingError("conflicting_options", "interval is for a number target. Classes have probabilities.")
+        if not self.errors:
+            raise TrainingError("interval_unavailable", "This model has kept no errors for intervals. Train it again.")
+        return self.errors.bounds(share)
+
+    def contributions(self, block: Block, columns: Sequence[Column]) -> tuple[Floats, Floats]:
         """The score of an average row, and how far each term moves each row from it: by row, name and output."""
         layout, table, means = self.encoder.layout, self.table.T, self.means
         parts = np.zeros((len(layout.names), len(block.numbers), table.shape[1]))
@@ -114,12 +128,11 @@ class LinearModel:
         averages, sparse = np.zeros((len(parts), table.shape[1])), layout.sparse_block
         np.add.at(averages, layout.owners[sparse], means[sparse, None] * table[sparse])
         parts -= averages[:, None]
+        for offset in self.encoder.offsets:
+            parts[layout.names.index(offset.title), :, 0] += offset.values({one.name: one for one in columns})
         return means @ table, parts.transpose(1, 0, 2)
 
     def evaluate(self, rows: Design, threshold: float | None = None) -> dict[str, Any]:
         """Weighted by the rows' weights."""
         self.check_threshold(threshold)
-        loss = float(rows.sum(block_sums, self._scaling, self.table, self.loss)[0]) / rows.total_weight
-        return metrics.in_full(
-            self.link, loss, self.scores(rows.whole), rows.whole.targets, rows.row_weights, threshold
-        )
+        return metrics.in_full(self.loss, self.scores(rows.whole), rows.whole.targets, rows.row_weights, threshold)

@@ -18,6 +18,8 @@ def check(options: Options, validates: bool) -> None:
 def _conflicts(options: Options, validates: bool) -> Iterator[str]:
     if options.search == {}:
         yield 'search is empty. List values to try, such as {"l2": [0.01, 0.1]}.'
+    if (options.l1 == "auto" and options.search) or "auto" in (options.search or {}).get("l1", ()):
+        yield "l1=auto is a search of its own. List values of l1 in search, or leave search out."
     if options.patience and not validates:
         yield "patience watches held-out rows. Give validation_fraction or a validation dataset."
     for combination in options.combinations():
@@ -27,13 +29,17 @@ def _conflicts(options: Options, validates: bool) -> Iterator[str]:
 
 
 def _family_conflicts(options: Options) -> Iterator[str]:
-    name, family = options.family, FAMILIES[options.family]
+    name, family = options.family, options.loss.family
     for owner in FAMILIES.values():
         if owner.option not in (None, family.option) and getattr(options, str(owner.option)) is not None:
             yield f"{owner.option} is for the family {owner.name}, and this family is {name}. Set family={owner.name}."
     for option in ("positive_class", "class_weight"):
         if getattr(options, option) is not None and not family.link.classifies:
             yield f"{option} is for classes, and the family {name} predicts a number."
+    if options.proportions is not None and name != "logistic":
+        yield f"proportions is for the family logistic, and this family is {name}."
+    if options.scale and family.link.name != "identity":
+        yield f"The family {name} has a scale of its own. Leave {options.scale.name}() out of the formula's left side."
     if options.method == "exact" and not family.quadratic:
         yield f"The method exact is least squares, and this family is {name}. Use method=auto, or family=linear."
 

@@ -8,8 +8,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 
 from gdcore import limits
 from gdcore.errors import TrainingError, listed, quoted
-from gdcore.objective.families import FAMILIES
+from gdcore.formulas.syntax import parse
+from gdcore.objective.families import FAMILIES, PROPORTIONS
 from gdcore.objective.family import Loss
+from gdcore.objective.links import LOG, LOG1P, Link
 
 
 def _not_boolean(value: object) -> object:
@@ -79,6 +81,13 @@ class StartingWeights(BaseModel, frozen=True, extra="forbid"):
 class Options(BaseModel, frozen=True, extra="forbid"):
     """An option that is null counts as not given."""
 
+    formula: str | None = Field(
+        None,
+        min_length=1,
+        description="The terms in R's notation, in place of `features` and `categorical`. `auto` chooses curves, "
+        "shrunk levels, date parts, words and pairs. By default the model is linear in the columns.",
+        examples=["auto", "price ~ s(area) + log(lot) + zone * age"],
+    )
     family: Auto | FamilyName = Field(
         "auto", description="The loss. `auto` is `logistic` for text, booleans or two values, else `linear`."
     )
@@ -128,7 +137,10 @@ class Options(BaseModel, frozen=True, extra="forbid"):
         description="Train number columns at mean 0 and variance 1. Weights come back in the columns' units.",
     )
     fit_bias: bool = Field(True, description="Whether the model has a bias.")
-    l1: NonNegative = Field(0.0, description="Adds `l1·Σ|w|`, on the weights as trained.")
+    l1: NonNegative | Auto = Field(
+        0.0,
+        description="Adds `l1·Σ|w|`, on the weights as trained. `auto` keeps the best along a cross-validated path.",
+    )
     l2: NonNegative | Auto = Field(
         "auto",
         description="Adds `l2/2·Σw²`, on the weights as trained. `auto` is 0 where the rows determine the weights "
@@ -139,6 +151,17 @@ class Options(BaseModel, frozen=True, extra="forbid"):
         description="Where the `huber` loss turns linear. By default 1.345 robust deviations of the residuals.",
     )
     quantile: Fraction | None = Field(None, description="For the family `quantile`. By default 0.5.")
+    theta: Positive | None = Field(
+        None, description="For `negative_binomial`, whose variance is `μ + μ²/theta`. By default it is estimated."
+    )
+    tweedie_power: Annotated[float, Field(gt=1, lt=2), _NUMERIC] | None = Field(
+        None, description="For `tweedie`, whose variance grows as the mean to this power. By default 1.5."
+    )
+    proportions: bool | None = Field(
+        None,
+        description="For `logistic`: whether the target is a share of the trials in `weight_column`, and no class. "
+        "By default it is, where it holds fractions from 0 to 1.",
+    )
     positive_class: Label | None = Field(
         None, description="Which of two classes the score is for. By default the second in sorted order."
     )
@@ -200,8 +223,13 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     @property
     def loss(self) -> Loss:
         """Once the family is chosen."""
-        family = FAMILIES[self.family]
-        return Loss(family, (family.option and getattr(self, family.option)) or 0.0)
+        family = PROPORTIONS if self.proportions and self.family == PROPORTIONS.name else FAMILIES[self.family]
+        return Loss(family, (family.option and getattr(self, family.option)) or 0.0, scale=self.scale)
+
+    @property
+    def scale(self) -> Link | None:
+        """Of a target such as `log(y)`."""
+        return {"log": LOG, "log1p": LOG1P}.get(parse(self.formula).scale or "") if self.formula else None
 
     @property
     def chooses_ridge(self) -> bool:
@@ -253,4 +281,11 @@ class TableOptions(Options, frozen=True):
     )
     time_column: str | None = Field(
         None, description="Dates or numbers. Held-out rows are always later than those that were learnt from."
+    )
+    exposure_column: str | None = Field(
+        None, description="Such as the years insured. Its logarithm is added to each row's score, in prediction too."
+    )
+    offset_column: str | None = Field(None, description="It is added to each row's score, in prediction too.")
+    baselines: dict[str, Label] | None = Field(
+        None, description="For each category named, the level that has no weight.", examples=[{"plan": "basic"}]
     )

@@ -1,12 +1,14 @@
 """The covariance of the weights: the inverse of the information, or a sandwich around it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import lapack
 
 from gdcore.kernels.types import Block, Floats, Scaling
+from gdcore.matrix.blocks import with_targets
+from gdcore.matrix.design import Design
 from gdcore.matrix.layout import Indices
 from gdcore.objective.family import Likelihood, Loss
 from gdcore.objective.objective import Objective, row_curvatures
@@ -30,7 +32,8 @@ class Covariance:
     @classmethod
     def of(cls, objective: Objective, family: Likelihood, weights: Floats, is_limit: bool) -> "Covariance":
         dense, outputs = Dense(objective, objective.design.layout.sparse_spans), len(weights)
-        curvature, redundancy = Curvature(objective, dense, family.even_information), np.zeros(weights.shape[1])
+        expected = objective if family.canonical else _with_expected_targets(objective, weights)
+        curvature, redundancy = Curvature(expected, dense), np.zeros(weights.shape[1])
         fixed = len(dense.slots) * (outputs > 1)
         information = curvature.hessian(weights).matrices[0][fixed:, fixed:]
         vectors = np.eye(len(dense.slots))
@@ -65,6 +68,12 @@ class Covariance:
         reasons = ["Collinear columns have no weights of their own."] * bool(collinear.any())
         reasons += ["Weights that separate some rows have no finite optimum."] * bool(unbounded.any())
         return errors, " ".join(reasons) or None
+
+
+def _with_expected_targets(objective: Objective, weights: Floats) -> Objective:
+    """Its curvature is the expected information, which R uses."""
+    design, means = objective.design, objective.family.link.inverse(objective.scores(weights)[:, 0])
+    return replace(objective, design=Design(design.layout, with_targets(design.whole, means, design.row_weights)))
 
 
 def _is_well_conditioned(matrix: Floats) -> bool:

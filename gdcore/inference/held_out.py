@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gdcore.errors import Notice
-from gdcore.kernels.types import Floats
+from gdcore.kernels.types import Block, Floats
 from gdcore.matrix.blocks import new_block
 from gdcore.matrix.design import Design
 from gdcore.matrix.layout import Layout
@@ -15,6 +15,7 @@ from gdcore.matrix.moments import measure
 from gdcore.matrix.scaling import unscaled
 from gdcore.objective import metrics
 from gdcore.objective.family import Loss
+from gdcore.objective.intervals import Errors
 from gdcore.objective.metrics import Metrics
 from gdcore.objective.objective import Objective
 from gdcore.objective.penalty import Penalty
@@ -36,6 +37,7 @@ class Judgement:
     weight: float  # of those rows
     metrics: Metrics
     baseline: Metrics
+    errors: Errors | None = None  # of a number target
 
     def shown(self) -> dict[str, Any]:
         return {"method": self.method, "rows": self.rows, "metrics": self.metrics, "baseline": self.baseline}
@@ -43,25 +45,27 @@ class Judgement:
 
 def constant_scores(objective: Objective) -> Floats:
     """Of the best model that has nothing but a bias."""
-    if objective.family.newton:
+    design = objective.design
+    if objective.family.newton and not len(design.whole.offsets):
         return objective.constant_bias()
-    design = objective.design.sample(20_000)
-    block = new_block(np.empty((design.rows, 0)), targets=design.whole.targets, row_weights=design.row_weights)
+    design = design if objective.family.newton else design.sample(20_000)
+    block = new_block(np.empty((design.rows, 0)), None, None, None, *design.whole[4:])
     rows, scaling = Design(_NO_TERMS, block, design.classes), unscaled(_NO_TERMS)
     alone = Objective(rows, measure(rows), scaling, objective.loss, Penalty(_NO_TERMS, scaling))
-    return QuasiNewton(alone, 1e-6).run().point.weights[:, 0]
+    return QuasiNewton(alone, None if objective.family.newton else 1e-6).run().point.weights[:, 0]
 
 
 def of_scores(
-    method: Method, loss: Loss, scores: Floats, constant: Floats, targets: Floats, row_weights: Floats | None
+    method: Method, loss: Loss, scores: Floats, constant: Floats, rows: Block, row_weights: Floats | None
 ) -> Judgement:
     def figures(of: Floats) -> Metrics:
-        mean = metrics.mean_loss(loss, of, targets, row_weights)
-        found = metrics.in_full(loss.family.link, mean, of, targets, row_weights)
+        found = metrics.in_full(loss, of, rows.targets, row_weights)
         return {name: value for name, value in found.items() if name != "confusion_matrix"}
 
-    weight = len(targets) if row_weights is None else float(row_weights.sum())
-    return Judgement(method, len(targets), weight, figures(scores), figures(np.tile(constant, (len(targets), 1))))
+    count, errors = len(scores), None if loss.link.classifies else Errors.of(loss, scores, rows.targets)
+    baseline = np.tile(constant, (count, 1)) + (rows.offsets[:, None] if len(rows.offsets) else 0)
+    weight = count if row_weights is None else float(row_weights.sum())
+    return Judgement(method, count, weight, figures(scores), figures(baseline), errors)
 
 
 def of_rows(
@@ -69,8 +73,8 @@ def of_rows(
 ) -> Judgement:
     """`means` and `constant` come from the training rows."""
     rows = rows.sample(max(2_000, MOST_CELLS // rows.outputs**2 * min(rows.outputs, 20)))
-    scores = objective.scores(rows.layout.with_unseen(weights, means), rows)
-    return of_scores(method, objective.loss, scores, constant, rows.whole.targets, rows.row_weights)
+    scores = objective.scores(rows.layout.with_unseen(weights, means, objective.scaling.scale), rows)
+    return of_scores(method, objective.loss, scores, constant, rows.whole, rows.row_weights)
 
 
 def for_all_rows(of_sample: Judgement, seen: Metrics, all_seen: Metrics, baseline: Metrics) -> Judgement:
@@ -103,7 +107,9 @@ def pooled(folds: list[Judgement], variance: float) -> Judgement:
     if len(folds) == 1:
         return replace(folds[0], method="validation")
     rows, weight = sum(fold.rows for fold in folds), sum(fold.weight for fold in folds)
-    return Judgement("folds", rows, weight, mean([one.metrics for one in folds]), mean([one.baseline for one in folds]))
+    figures = mean([one.metrics for one in folds]), mean([one.baseline for one in folds])
+    errors = [fold.errors for fold in folds if fold.errors]
+    return Judgement("folds", rows, weight, *figures, Errors.joined(errors) if errors else None)
 
 
 def baseline_notices(judgement: Judgement) -> list[Notice]:

@@ -88,7 +88,7 @@ def left_out(curvature: Curvature, hessian: Hessian, state: State, shares: Calla
     held = (
         (1e12 * (hessian.heights + 1) * (weights == 0) * (objective.penalty.l1 > 0)) if objective.penalty.has_l1 else 0
     )
-    levers = _levers(curvature, hessian.with_added(ridge + held), sample) * leaving[:, None, None]
+    levers = _levers(curvature, hessian.with_added(ridge + held), weights, sample) * leaving[:, None, None]
     lines = row_curvatures(sample.whole, *objective.for_kernels(weights), objective.loss, with_slopes=True)
     moves, leverages = _moves(levers, lines[:outputs].T, lines[outputs:].T)
     scores, is_valid = scores + moves, leverages < (1 - 1e-7 if objective.penalty else 0.999)
@@ -145,11 +145,16 @@ def inverse_root(matrix: Floats) -> Floats:
     return np.asarray(directions[:, kept] / np.sqrt(sizes[kept]) * units[:, None])
 
 
-def _levers(curvature: Curvature, hessian: Hessian, rows: Design) -> Floats:
+def _levers(curvature: Curvature, hessian: Hessian, weights: Floats, rows: Design) -> Floats:
     """xᵀH⁻¹x of each row: a matrix by outputs, or only its diagonal where each output has a curvature of its own."""
     assert curvature.dense
     objective, outputs, side = curvature.objective, rows.outputs, curvature.side
-    roots = [part for root in map(inverse_root, hessian.matrices) for part in np.split(root, len(root) // side)]
+    matrices = hessian.matrices
+    if (coupling := objective.penalty.coupling) is not None:
+        matrices = matrices + np.kron(
+            np.eye(matrices.shape[1] // side), coupling[curvature.slots][:, curvature.slots].toarray()
+        )
+    roots = [part for root in map(inverse_root, matrices) for part in np.split(root, len(root) // side)]
     levers = np.zeros((rows.rows, outputs if curvature.joint else 1, outputs))
     for stretch, matrix in curvature.dense.expanded(rows.whole):
         if curvature.joint:
@@ -160,6 +165,12 @@ def _levers(curvature: Curvature, hessian: Hessian, rows: Design) -> Floats:
     if not curvature.all_dense:
         outside, (numbers, slots, values) = objective.live.copy(), entries(rows.whole)
         outside[curvature.slots] = False
+        for banded in curvature.bands(weights, 0.0):
+            outside[banded.slots], own = False, (slots >= banded.slots.start) & (slots < banded.slots.stop)
+            places, shares = (part.reshape(rows.rows, -1) for part in (slots[own] - banded.slots.start, values[own]))
+            for k, inverse in enumerate(banded.inverses()):
+                products = inverse[places[:, :, None], places[:, None, :]]
+                levers[:, k * curvature.joint, k] += np.einsum("ia,iab,ib->i", shares, products, shares)
         squares = (values * objective.scaling.scale[slots]) ** 2 * outside[slots]
         for k, heights in enumerate(hessian.diagonal):
             levers[:, k * curvature.joint, k] += np.bincount(numbers, squares / (heights[slots] + 1e-300), rows.rows)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gdcore import limits
 from gdcore.inference.covariance import Covariance, sandwich_root
+from gdcore.inference.held_out import constant_scores
 from gdcore.kernels.types import Floats
 from gdcore.matrix.design import are_counts
 from gdcore.matrix.layout import Indices
@@ -45,6 +46,8 @@ def reason_against(objective: Objective, state: State) -> str | None:
         return "The features separate the target, so the likelihood has no maximum."
     if state.warm:
         return "A warm start does not go to the optimum of its rows."
+    if objective.design.layout.priors:
+        return "Curves and shrunk levels are penalised, which biases the weights towards zero."
     if objective.penalty:
         return "The penalty biases the weights towards zero."
     if options.class_weight:
@@ -68,7 +71,7 @@ def summarize(objective: Objective, state: State, table: Floats, groups: Indices
     objective, weights = _in_standard_units(objective, state)
     covariance = Covariance.of(objective, family, weights, is_limit=state.limit is not None)
     freedom = rows - covariance.rank
-    pearson = _pearson(objective, family, weights) / freedom if freedom > 0 else 1.0
+    pearson = _pearson(objective, weights) / freedom if freedom > 0 else 1.0
     kind = _kind(objective, state, groups, pearson, freedom)
     dispersion = pearson if family.has_dispersion or kind == "quasi_poisson" else 1.0
     if not _is_at_optimum(objective, weights, covariance.root, dispersion):
@@ -95,7 +98,8 @@ def resolved_kind(objective: Objective, asked: str, has_groups: bool) -> str:
     row_weights = objective.design.row_weights
     if asked != "auto":
         return asked
-    if has_groups or (objective.design.classes and row_weights is not None and not are_counts(row_weights)):
+    has_trials = objective.design.classes if row_weights is None else are_counts(row_weights)
+    if has_groups or (objective.family.link.name in ("logit", "sign", "proportion") and not has_trials):
         return "robust"
     return "auto" if objective.family.counts else "classical"
 
@@ -123,9 +127,10 @@ def _in_standard_units(objective: Objective, state: State) -> tuple[Objective, F
 
 
 def _deviances(objective: Objective, state: State) -> dict[str, float | None]:
-    null, fitted = (objective.at(weights, False).loss for weights in (objective.constant_model(), _fitted(state)))
+    (constant := objective.zeros())[:, objective.design.layout.bias] = constant_scores(objective)
+    null, fitted = (objective.at(weights, False).loss for weights in (constant * objective.live, _fitted(state)))
     twice = 2 * objective.design.total_weight
-    return {"deviance": twice * fitted, "null_deviance": twice * null, "aic": None}
+    return {"deviance": twice * fitted, "null_deviance": twice * null, "aic": None, "theta": state.options.theta}
 
 
 def _is_at_optimum(objective: Objective, weights: Floats, root: Floats, dispersion: float) -> bool:
@@ -135,11 +140,12 @@ def _is_at_optimum(objective: Objective, weights: Floats, root: Floats, dispersi
     return distance <= 1e-3 * dispersion + total * (1e-7 * point.loss + 1e-20 * objective.moments.target_variance)
 
 
-def _pearson(objective: Objective, family: Likelihood, weights: Floats) -> float:
+def _pearson(objective: Objective, weights: Floats) -> float:
     design = objective.design
     if design.classes:
         return 0.0
-    terms = family.dispersion_terms(design.whole.targets, objective.scores(weights)[:, 0])
+    means, deviations = objective.loss.deviations(objective.scores(weights)[:, 0])
+    terms = ((design.whole.targets - means) / deviations) ** 2
     return float(np.average(terms, weights=design.row_weights)) * design.total_weight
 
 
@@ -151,8 +157,10 @@ def _likelihood_statistics(
     assert isinstance(family, Likelihood)
     row_weights = np.ones(design.rows) if design.row_weights is None else design.row_weights
     repeats = state.options.weight_kind == "frequency"
-    fit = family.minus_twice_log_likelihood(deviance, design.whole.targets, row_weights, repeats)
+    fit = family.minus_twice_log_likelihood(
+        deviance, design.whole.targets, row_weights, repeats, objective.loss.constant
+    )
     return family.statistics(deviance, null, dispersion) | {
         "residual_degrees_of_freedom": rows - rank,
-        "aic": fit + 2 * (rank + family.has_dispersion) if math.isfinite(fit) else None,
+        "aic": fit + 2 * (rank + family.has_dispersion + family.fits_constant) if math.isfinite(fit) else None,
     }

@@ -10,10 +10,18 @@ from typing import NamedTuple
 
 from gdcore.kernels.compiler import formula, inlined, routine
 from gdcore.kernels.elementary import expm1
-from gdcore.kernels.types import Floats
+from gdcore.kernels.types import Codes, Floats
 
 PLAIN, MOMENTUM, NESTEROV, ADAGRAD, RMSPROP, ADADELTA, ADAM = range(7)
 MEMORIES = 4  # two for the rule, two for the l1 shrinkage
+
+
+class Coupling(NamedTuple):
+    """The entries of a penalty's matrix off its diagonal, which draw neighbouring weights together."""
+
+    rows: Codes
+    columns: Codes
+    values: Floats
 
 
 class Update(NamedTuple):
@@ -22,6 +30,7 @@ class Update(NamedTuple):
     momentum: float
     l1: Floats  # for each slot
     l2: Floats
+    coupling: Coupling
     saves_shrinkage: bool  # l1 shrinkage unused at zero is kept for later, or noise would undo every zero
     forgetting: float = 1.0  # times the share that each step has in the mean squares of rmsprop and adadelta
 
@@ -114,6 +123,8 @@ def apply_update(update: Update, step: int, weights: Floats, gradients: Floats, 
     """Step number `step`, from 1. It leaves the gradient at zero."""
     for k in range(len(weights)):
         w, gradient, memory = weights[k], gradients[k], memories[k]
+        for entry, value in enumerate(update.coupling.values):
+            gradient[update.coupling.rows[entry]] += value * w[update.coupling.columns[entry]]
         if update.code == PLAIN:
             _each_weight(plain, update, step, w, gradient, memory)
         elif update.code == MOMENTUM:

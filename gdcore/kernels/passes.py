@@ -1,5 +1,7 @@
 """One reading of a block. The sparse block is read unscaled: the caller moves its scaling into the weights."""
 
+import numpy as np
+
 from gdcore.kernels.compiler import inlined, kernel, prefetch
 from gdcore.kernels.losses import assess
 from gdcore.kernels.products import add_rows, row_score, row_weight, score_rows, weigh_slopes
@@ -21,8 +23,8 @@ def _weighted_sum(block: Block, rows: int, values: Floats) -> float:
 
 @inlined
 def _rows_from(block: Block, start: int) -> Block:
-    numbers, starts, slots, values, targets, row_weights = block
-    return Block(numbers[start:], starts[start:], slots, values, targets[start:], row_weights[start:])
+    numbers, starts, slots, values, targets, row_weights, offsets = block
+    return Block(numbers[start:], starts[start:], slots, values, targets[start:], row_weights[start:], offsets[start:])
 
 
 @kernel
@@ -135,3 +137,23 @@ def add_entry_products(block: Block, positions: Codes, scaled: Floats, factors: 
                 other = positions[block.slots[earlier]]
                 if other >= 0:
                     line[other] += x * factors[row] * entry_value(block, earlier)
+
+
+@kernel
+def add_band_products(block: Block, places: Codes, reach: Codes, factors: Floats, out: Floats) -> None:
+    """Σ factor · x · xᵀ near the diagonal. From its place in `out`, a slot's products with the next `reach` follow.
+
+    A slot without a reach, or with −1, is left out. Within a span, a row's entries must ascend.
+    """
+    for row in range(len(factors)):
+        end = np.int64(block.starts[row + 1])
+        for entry in range(np.int64(block.starts[row]), end):
+            slot = np.int64(block.slots[entry])
+            if slot >= len(reach):
+                continue
+            place, x = places[slot] - slot, factors[row] * entry_value(block, entry)
+            for later in range(entry, end):
+                other = np.int64(block.slots[later])
+                if not 0 <= other - slot <= reach[slot]:
+                    break
+                out[place + other] += x * entry_value(block, later)

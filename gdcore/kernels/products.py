@@ -35,7 +35,7 @@ def row_score(block: Block, scaling: Scaling, w: Floats, row: int) -> float:
     x, z = block.numbers[row], 0.0
     for j in range(len(x)):
         z += (x[j] - scaling.centre[j]) * scaling.scale[j] * w[j]
-    return z + float(w[len(x)])
+    return z + float(w[len(x)]) + (block.offsets[row] if len(block.offsets) else 0.0)
 
 
 @inlined
@@ -85,6 +85,8 @@ def score_rows(block: Block, scaling: Scaling, weights: Floats, order: Order | N
                 zc += (x[c, j] - centre[j]) * factor
                 zd += (x[d, j] - centre[j]) * factor
             scores[i], scores[i + 1], scores[i + 2], scores[i + 3] = za + bias, zb + bias, zc + bias, zd + bias
+        for i in range(4 * fours if len(block.offsets) else 0):
+            scores[i] += block.offsets[row_at(order, i)]
         for i in range(4 * fours, rows):
             scores[i] = row_score(block, scaling, w, row_at(order, i))
     for i in range(rows):

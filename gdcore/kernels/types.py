@@ -24,6 +24,7 @@ class Block(NamedTuple):
     values: Floats  # of each entry; empty where all are 1
     targets: Floats
     row_weights: Floats  # empty where every row weighs 1
+    offsets: Floats  # added to each row's score; empty where there are none
 
 
 class Scaling(NamedTuple):

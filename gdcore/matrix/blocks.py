@@ -16,7 +16,7 @@ def _frozen(values: Any, dtype: type) -> Any:
     return view
 
 
-_TYPES: tuple[type, ...] = (float, np.uint64, np.uint32, float, float, float)
+_TYPES: tuple[type, ...] = (float, np.uint64, np.uint32, float, float, float, float)
 _EMPTY = {dtype: _frozen((), dtype) for dtype in _TYPES}
 
 
@@ -27,28 +27,33 @@ def new_block(
     values: Any = None,
     targets: Any = None,
     row_weights: Any = None,
+    offsets: Any = None,
 ) -> Block:
-    parts = zip((numbers, starts, slots, values, targets, row_weights), _TYPES, strict=True)
+    parts = zip((numbers, starts, slots, values, targets, row_weights, offsets), _TYPES, strict=True)
     return Block._make([_EMPTY[dtype] if part is None else _frozen(part, dtype) for part, dtype in parts])
 
 
 def with_targets(block: Block, targets: Floats, row_weights: Floats | None = None) -> Block:
     row_weights = _EMPTY[float] if row_weights is None else _frozen(row_weights, float)
-    return Block(*block[:4], _frozen(targets, float), row_weights)
+    return Block(*block[:4], _frozen(targets, float), row_weights, block.offsets)
+
+
+def without_offsets(block: Block) -> Block:
+    return block._replace(offsets=_EMPTY[float])
 
 
 def cut(block: Block, size: int) -> list[Block]:
     """The pieces share the whole block's entries."""
-    numbers, starts, slots, values, targets, row_weights = block
-    pieces = (slice(start, start + size) for start in range(0, len(numbers), size))
+    numbers, starts, slots, values, targets, row_weights, offsets = block
+    pieces = ((slice(start, start + size), slice(start, start + size + 1)) for start in range(0, len(numbers), size))
     return [
-        Block(numbers[rows], starts[rows.start : rows.stop + 1], slots, values, targets[rows], row_weights[rows])
-        for rows in pieces
+        Block(numbers[rows], starts[bounds], slots, values, targets[rows], row_weights[rows], offsets[rows])
+        for rows, bounds in pieces
     ]
 
 
 def take(block: Block, rows: Indices) -> Block:
-    by_row = (part.take(rows, axis=0) if len(part) else None for part in (block.targets, block.row_weights))
+    by_row = (part.take(rows, axis=0) if len(part) else None for part in block[4:])
     if not len(block.starts):
         return new_block(block.numbers.take(rows, axis=0), None, None, None, *by_row)
     firsts, ends = block.starts[rows].astype(np.intp), block.starts[rows + 1].astype(np.intp)
@@ -65,3 +70,21 @@ def entries(block: Block) -> tuple[Indices, Indices, Floats]:
     rows = np.repeat(np.arange(max(len(starts) - 1, 0)), np.diff(starts))
     values = block.values[own] if len(block.values) else np.ones(len(rows))
     return rows, block.slots[own].astype(np.intp) + block.numbers.shape[1] + 1, values
+
+
+def as_sparse(block: Block, width: int) -> Any:
+    """The sparse block as a SciPy matrix, with a column for each slot."""
+    from scipy import sparse
+
+    rows, slots, values = entries(block)
+    return sparse.coo_array((values, (rows, slots)), (len(block.numbers), width))
+
+
+def as_matrix(block: Block, slots: Indices, width: int) -> Floats:
+    """The columns of these rising slots."""
+    is_dense = slots < block.numbers.shape[1]
+    if is_dense.all():
+        return block.numbers[:, slots]
+    return np.hstack(
+        [block.numbers[:, slots[is_dense]], as_sparse(block, width).tocsc()[:, slots[~is_dense]].toarray()]
+    )

@@ -22,6 +22,13 @@ def block_rows(columns: int) -> int:
     return max(256, BLOCK_CELLS // (columns + ROW_OVERHEAD))
 
 
+def spread_rows(rows: int, size: int) -> Indices:
+    """One at random from each of `size` equal stretches, which suits sorted and periodic rows alike."""
+    if size >= rows:
+        return np.arange(rows)
+    return ((np.arange(size) + np.random.RandomState(0).random_sample(size)) * (rows / size)).astype(np.intp)
+
+
 def are_counts(row_weights: Floats) -> bool:
     return not (row_weights % 1).any()
 
@@ -81,8 +88,4 @@ class Design:
         return Design(self.layout, take(self.whole, rows), self.classes)
 
     def sample(self, size: int) -> "Design":
-        """One row at random from each of `size` equal stretches, which suits sorted and periodic rows alike."""
-        if size >= self.rows:
-            return self
-        places = np.arange(size) + np.random.RandomState(0).random_sample(size)
-        return self.take((places * (self.rows / size)).astype(np.intp))
+        return self if size >= self.rows else self.take(spread_rows(self.rows, size))

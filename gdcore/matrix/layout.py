@@ -1,8 +1,8 @@
 """Where each term's weights lie in a line of weights."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,15 +15,22 @@ Indices = NDArray[np.intp]
 class Span(NamedTuple):
     """All that a solver knows of a term.
 
-    `dense` and `sparse` slots are numbers, which are standardized. Among `levels`, each row shares out a total of 1.
-    Their first slot is the baseline, which is trained only under a penalty. Their last is for unseen values.
+    `dense` and `sparse` slots are numbers, which are standardized. Among `levels`, each row shares out a total of 1,
+    and the last slot is for unseen values.
     """
 
     name: str
     size: int = 1
     kind: Literal["dense", "sparse", "levels"] = "dense"
-    l2: float | Floats = 0.0  # the term's own ridge, beside the caller's: one for all its slots, or one each
+    baselines: Sequence[int] = ()  # slots that are trained only under a penalty
+    units: Sequence[float] = ()  # a scale for each equal part of the sparse slots, in place of standardizing them
+    prior: Floats | None = None  # the term's own penalty on the sum of the losses, as bands, in place of the caller's
+    shares: Sequence[Floats] = ()  # of the levels of each category in a product, whose slots form a grid
     first_column: int | None = None  # where each slot is a column of an array
+
+    def grid(self, by_slot: NDArray[Any]) -> NDArray[Any]:
+        """A view with an axis for each category, on which the last place is for unseen levels."""
+        return by_slot.reshape(*by_slot.shape[:-1], -1, *(len(shares) + 1 for shares in self.shares))
 
     @property
     def names(self) -> list[str]:
@@ -58,20 +65,35 @@ class Layout:
         self.has_weight = self.is_number.copy()
         for slots in self.levels.values():
             self.is_number[slots.start : slots.stop + 1] = False
-            self.has_weight[slots.start] = self.has_weight[slots.stop] = False
+            self.has_weight[slots.stop] = False
+        for number in self.sparse_spans:
+            span, has_weight = spans[number], self.has_weight[self.slots[number]]
+            has_weight[list(span.baselines)] = False
+            for axis in range(len(span.shares)):
+                span.grid(has_weight).swapaxes(0, axis + 1)[-1] = False
+        self.priors = {number: prior for number in self.sparse_spans if (prior := spans[number].prior) is not None}
+
+    def sparse_parts(self) -> Iterator[tuple[Span, slice]]:
+        return ((self.spans[number], self.slots[number]) for number in self.sparse_spans)
+
+    @cached_property
+    def has_prior(self) -> NDArray[np.bool_]:
+        mask = np.zeros(self.width, bool)
+        for number in self.priors:
+            mask[self.slots[number]] = True
+        return mask
 
     @cached_property
     def names(self) -> list[str]:
-        return [name for span in self.spans for name in span.names]
+        """Adjacent spans of one name, such as a slope and its curve, are one term to the reader."""
+        return list(dict.fromkeys(name for span in self.spans for name in span.names))
 
     @cached_property
     def owners(self) -> Indices:
         """For each slot but the bias's: the position of its name."""
-        owners, count = np.full(self.width, -1), 0
+        owners, places = np.full(self.width, -1), {name: place for place, name in enumerate(self.names)}
         for span, slots in zip(self.spans, self.slots, strict=True):
-            names = 1 if span.first_column is None else span.size
-            owners[slots] = np.arange(count, count + names)
-            count += names
+            owners[slots] = [places[name] for name in span.names]
         return owners
 
     @cached_property
@@ -92,16 +114,24 @@ class Layout:
         weights[0, self.dense_order] = random.normal(size=self.width)
         return weights
 
-    def with_unseen(self, weights: Floats, means: Floats) -> Floats:
-        """A level that training never saw gets its term's average effect."""
+    def with_unseen(self, weights: Floats, means: Floats, scale: Floats | None = None) -> Floats:
+        """A level that training never saw gets its term's average effect. Weights as trained need their `scale`."""
         filled = weights.copy()
         for slots in self.levels.values():
             filled[:, slots.stop] = weights[:, slots] @ means[slots]
+        for span, slots in self.sparse_parts():
+            if span.shares:
+                own = weights[:, slots] * (1 if scale is None else scale[slots])  # a fixed slot is never scaled
+                for axis, shares in enumerate(span.shares):
+                    by_level = span.grid(own).swapaxes(-1, axis + 2)
+                    by_level[..., -1] = by_level[..., :-1] @ shares
+                filled[:, slots] = own if scale is None else np.where(scale[slots], weights[:, slots], own)
         return filled
 
     def from_baselines(self, weights: Floats) -> Floats:
-        """The same scores, with the first level of each term at 0."""
-        return self._shifted(weights, [weights[:, slots.start] for slots in self.levels.values()])
+        """The same scores, with the baseline of each term at 0."""
+        firsts = [weights[:, slots.start] * len(self.spans[span].baselines) for span, slots in self.levels.items()]
+        return self._shifted(weights, firsts)
 
     def from_averages(self, weights: Floats, shares: Floats) -> Floats:
         """The same scores, with the average level of each term at 0."""

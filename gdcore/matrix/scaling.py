@@ -16,15 +16,26 @@ def unscaled(layout: Layout, fit_bias: bool = True) -> Scaling:
 def standardized(layout: Layout, moments: Moments, fit_bias: bool, robust: bool = False) -> Scaling:
     """A constant column is fixed where the bias does its work. `robust` centres a column amid its usual values."""
     centre, scale = unscaled(layout, fit_bias)
-    varies = moments.deviation > 0
-    np.divide(1, moments.deviation, out=scale, where=varies & layout.is_number)
-    scale[layout.is_number & ~(varies if fit_bias else varies | (moments.mean != 0))] = 0
-    return Scaling((moments.middle if robust else moments.mean) * layout.is_number if fit_bias else centre, scale)
+    varies, own = moments.deviation > 0, layout.is_number.copy()
+    for span, slots in layout.sparse_parts():
+        if span.units:
+            own[slots] = False
+            scale[slots] *= np.repeat(span.units, span.size // len(span.units)) * (
+                span.prior is not None or moments.reach[slots] > 0
+            )
+    np.divide(1, moments.deviation, out=scale, where=varies & own)
+    scale[own & ~(varies if fit_bias else varies | (moments.mean != 0))] = 0
+    return Scaling((moments.middle if robust else moments.mean) * own if fit_bias else centre, scale)
 
 
-def with_all_levels(layout: Layout, scaling: Scaling) -> Scaling:
+def with_all_levels(layout: Layout, scaling: Scaling, of_products: bool = True) -> Scaling:
     scale = scaling.scale.copy()
-    scale[[slots.start for slots in layout.levels.values()]] = 1
+    for span, slots in layout.sparse_parts():
+        if of_products or span.kind == "levels":
+            units = (
+                scale[slots].reshape(len(span.units) or 1, -1).max(axis=1).repeat(span.size // (len(span.units) or 1))
+            )
+            scale[slots][list(span.baselines)] = np.where(units, units, 1)[list(span.baselines)]
     return scaling._replace(scale=scale)
 
 
@@ -51,7 +62,7 @@ class SparseUnits:
     def __init__(self, layout: Layout, scaling: Scaling) -> None:
         self._bias, self._slots = layout.bias, layout.sparse_block
         self.centre, self.scale = scaling.centre[self._slots], scaling.scale[self._slots]
-        self.is_scaled = len(layout.levels) < len(layout.sparse_spans)
+        self.is_scaled = any(span.kind == "sparse" and list(span.units) != [1] for span, _ in layout.sparse_parts())
         self.units = np.where(self.scale, self.scale, 1)  # a fixed slot's weight meets its column as it is
 
     def weights(self, trained: Floats) -> Floats:

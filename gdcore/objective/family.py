@@ -18,7 +18,7 @@ class Family:
 
     name: ClassVar[str]
     link: ClassVar[Link] = IDENTITY
-    targets: ClassVar[tuple[float, str]] = (-np.inf, "numbers")  # the least that is valid, and its description
+    targets: ClassVar[tuple[float, float, str]] = (-np.inf, np.inf, "numbers")  # the valid range, and its description
 
     newton = False  # the curvature that `loss` gives is the true one
     quadratic = False  # and is the same everywhere
@@ -31,7 +31,7 @@ class Family:
 
     option: str | None = None  # that holds the constant of its loss
     default_constant: float | None = None
-    constant_in_deviations: float | None = None  # or its default, in deviations of the noise
+    fits_constant = False  # unless it is given
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -46,6 +46,17 @@ class Family:
         """The largest curvature that the loss will meet, or a rule of thumb. `size` is a typical residual."""
         return 1.0
 
+    def first_constant(self, _target_variance: float, /) -> float:
+        """Before any fit."""
+        return 1.0
+
+    def fitted_constant(self, _targets: Floats, _scores: Floats, _row_weights: Floats | None, /) -> float:
+        raise NotImplementedError
+
+    def variance(self, means: Floats, _constant: float, /) -> Floats:
+        """Of a target with each mean, up to a factor."""
+        return np.ones(means.shape)
+
     def blur(self, score_blur: float, value: float, _constant: float, /) -> float:
         """How far the rounding of the scores moves a mean loss of that value."""
         return 2 * score_blur * (math.sqrt(value) + score_blur)
@@ -55,14 +66,10 @@ class Likelihood(Family):
     """A family whose loss is half a deviance, which gives it standard errors."""
 
     has_dispersion = False  # which is estimated
-    even_information = False  # every row is expected to tell the same, whatever its score
-
-    def dispersion_terms(self, targets: Floats, scores: Floats) -> Floats:
-        """The squared Pearson residuals."""
-        raise NotImplementedError
+    canonical = False  # its curvature does not depend on the target
 
     def minus_twice_log_likelihood(
-        self, deviance: float, _targets: Floats, _weights: Floats, _repeats: bool, /
+        self, deviance: float, _targets: Floats, _weights: Floats, _repeats: bool, _constant: float, /
     ) -> float:
         """With `_repeats`, row weights are frequencies."""
         return deviance
@@ -76,6 +83,20 @@ class Loss(NamedTuple):
     family: Family
     constant: float = 0.0
     smoothing: float = 0.0  # the width over which a kink is rounded off
+    scale: Link | None = None  # on which the target is trained, as in `log(y) ~`
+
+    @property
+    def link(self) -> Link:
+        """From a score to a prediction in the target's own units."""
+        return self.scale or self.family.link
+
+    def in_own_units(self, values: Floats) -> Floats:
+        return self.scale.inverse(values) if self.scale else values
+
+    def deviations(self, scores: Floats) -> tuple[Floats, Floats]:
+        """The mean of a number target at each score, and its standard deviation there up to a factor."""
+        means = self.family.link.inverse(scores)
+        return means, np.sqrt(self.family.variance(means, self.constant) + 1e-300)
 
     @lru_cache(maxsize=64)  # noqa: B019 (a loss is a small value)
     def compiled(self, for_descent: bool = False) -> CompiledLoss:

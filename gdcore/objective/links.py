@@ -10,15 +10,27 @@ from gdcore.kernels.types import Floats
 from gdcore.matrix.layout import Indices
 
 _SIGNS = np.array([1.0, -1.0])
+_INVERSES: dict[str, Callable[[Floats], Floats]] = {
+    "log": np.exp,
+    "log1p": np.expm1,
+    "proportion": lambda scores: 1 / (1 + np.exp(-scores)),
+}
 
 
 class Link(NamedTuple):
-    name: Literal["identity", "log", "logit", "sign"]
+    name: Literal["identity", "log", "log1p", "proportion", "logit", "sign"]
     score_of_mean: Callable[[float], float]
 
     @property
     def classifies(self) -> bool:
         return self.name in ("logit", "sign")
+
+    def inverse(self, scores: Floats) -> Floats:
+        """The numbers that scores predict."""
+        if self.name == "identity":
+            return scores
+        with np.errstate(over="ignore"):
+            return np.asarray(_INVERSES[self.name](scores))
 
     def probabilities(self, scores: Floats) -> Floats | None:
         if self.name != "logit":
@@ -33,15 +45,22 @@ class Link(NamedTuple):
         """Numbers, or the positions of classes. `threshold` is the probability from which the second class is given."""
         if threshold is not None:
             return (np.asarray(self.probabilities(scores))[:, 1] >= threshold).astype(np.intp)
-        if self.name == "log":
-            with np.errstate(over="ignore"):
-                return np.exp(scores[:, 0])
-        if self.name == "identity":
-            return scores[:, 0]
+        if not self.classifies:
+            return self.inverse(scores[:, 0])
         return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.intp)
 
 
-IDENTITY = Link("identity", lambda mean: mean)
-LOG = Link("log", lambda mean: math.log(mean or 1e-9))
-LOGIT = Link("logit", lambda mean: math.log(max(mean, 1e-9) / max(1 - mean, 1e-9)))
+def _log(mean: float) -> float:
+    return math.log(mean or 1e-9)
+
+
+def _logit(mean: float) -> float:
+    return math.log(max(mean, 1e-9) / max(1 - mean, 1e-9))
+
+
+IDENTITY = Link("identity", float)
+LOG = Link("log", _log)
+LOGIT = Link("logit", _logit)
+LOG1P = Link("log1p", math.log1p)
+PROPORTION = LOGIT._replace(name="proportion")
 SIGN = Link("sign", lambda _: 0.0)

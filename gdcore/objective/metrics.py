@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gdcore.kernels.types import Floats, Scaling
-from gdcore.matrix.blocks import new_block
+from gdcore.kernels.types import Floats
 from gdcore.matrix.design import Design
 from gdcore.matrix.layout import Indices
 from gdcore.objective.family import Loss
-from gdcore.objective.links import Link
-from gdcore.objective.objective import Objective, Point, block_sums
+from gdcore.objective.objective import Objective, Point, block_sums, passing_on
 
 Metrics = dict[str, float | None]
 
@@ -47,22 +45,22 @@ class HeldOutRows:
 
     def metrics(self, objective: Objective, weights: Floats, prefix: str = "") -> Metrics:
         rows = self._rows
-        weights = rows.layout.with_unseen(weights, self._means)
+        weights = rows.layout.with_unseen(weights, self._means, objective.scaling.scale)
         loss, _, errors = rows.sum(block_sums, *objective.for_kernels(weights), objective.loss).tolist()
         return _finite(_brief(rows, self._variance, loss / rows.total_weight, errors), prefix)
 
 
 def mean_loss(loss: Loss, scores: Floats, targets: Floats, row_weights: Floats | None) -> float:
-    """The scores are taken for the columns of a model that passes them on."""
-    outputs = scores.shape[1]
-    block, scaling = new_block(scores, targets=targets, row_weights=row_weights), (np.zeros, np.ones)
-    total = block_sums(block, Scaling(*(part(outputs + 1) for part in scaling)), np.eye(outputs, outputs + 1), loss)[0]
+    total = block_sums(*passing_on(scores, targets, row_weights), loss)[0]
     return float(total / (len(targets) if row_weights is None else row_weights.sum()))
 
 
 def in_full(
-    link: Link, loss: float, scores: Floats, targets: Floats, row_weights: Floats | None, threshold: float | None = None
+    of: Loss, scores: Floats, targets: Floats, row_weights: Floats | None, threshold: float | None = None
 ) -> dict[str, Any]:
+    """In the target's own units, whatever scale it was trained on."""
+    link, scores, targets = of.family.link, of.in_own_units(scores), of.in_own_units(targets)
+    loss = mean_loss(of, scores, targets, row_weights)
     predictions: Any = link.predictions(scores, threshold)
     if not link.classifies:
         return _for_numbers(loss, targets, predictions, row_weights)

@@ -9,6 +9,7 @@ import numpy as np
 
 from gdcore.kernels.passes import fill_scores, sum_losses
 from gdcore.kernels.types import Block, Floats, Scaling, tile_space
+from gdcore.matrix.blocks import new_block, without_offsets
 from gdcore.matrix.design import Design
 from gdcore.matrix.moments import Moments, measure
 from gdcore.matrix.scaling import SparseUnits, mean_squares
@@ -45,11 +46,38 @@ def block_sums(block: Block, scaling: Scaling, weights: Floats, loss: Loss, with
     return sums
 
 
-def row_curvatures(block: Block, scaling: Scaling, weights: Floats, loss: Loss, with_slopes: bool = False) -> Floats:
+def row_curvatures(
+    block: Block, scaling: Scaling, weights: Floats, loss: Loss, with_slopes: bool = False, sums: Floats | None = None
+) -> Floats:
     """A line for each output, and then as many for the slopes. For softmax, the curvatures are the probabilities."""
     lines = np.empty((len(weights) * (1 + with_slopes), len(block.targets)))
-    sum_losses(block, scaling, loss.compiled(), weights, tile_for(block, len(weights)), np.zeros(3), lines)
+    sum_losses(
+        block,
+        scaling,
+        loss.compiled(),
+        weights,
+        tile_for(block, len(weights)),
+        np.zeros(3) if sums is None else sums,
+        lines,
+    )
     return lines
+
+
+def own_curvatures(block: Block, scaling: Scaling, weights: Floats, loss: Loss) -> Floats:
+    """Of each output's score alone, times the row's weight."""
+    lines = row_curvatures(block, scaling, weights, loss)
+    return row_weighted(block, lines if len(lines) == 1 else lines * (1 - lines))
+
+
+def row_weighted(block: Block, by_row: Floats) -> Floats:
+    return by_row * block.row_weights if len(block.row_weights) else by_row
+
+
+def passing_on(scores: Floats, targets: Floats, row_weights: Floats | None) -> tuple[Block, Scaling, Floats]:
+    """Scores as the columns of a model that passes them on, for any function of a block."""
+    outputs = scores.shape[1]
+    scaling = Scaling(np.zeros(outputs + 1), np.ones(outputs + 1))
+    return new_block(scores, targets=targets, row_weights=row_weights), scaling, np.eye(outputs, outputs + 1)
 
 
 def block_scores(block: Block, scaling: Scaling, weights: Floats, out: Floats | None = None) -> Floats:
@@ -115,6 +143,10 @@ class Objective:
     def scores(self, weights: Floats, rows: Design | None = None) -> Floats:
         return block_scores((rows or self.design).whole, *self.for_kernels(weights))
 
+    def moves(self, step: Floats, rows: Design | None = None) -> Floats:
+        """How far a change of the weights moves each score."""
+        return block_scores(without_offsets((rows or self.design).whole), *self.for_kernels(step))
+
     def at(self, weights: Floats, with_gradient: bool = True) -> Point:
         sums = self.design.sum(block_sums, *self.for_kernels(weights), self.loss, with_gradient)
         errors = float(sums[2])
@@ -135,10 +167,19 @@ class Objective:
     def zeros(self) -> Floats:
         return np.zeros((self.design.outputs, self.design.layout.width))
 
+    @cached_property
+    def _mean_offset(self) -> float:
+        offsets, row_weights = self.design.whole.offsets, self.design.row_weights
+        if not len(offsets):
+            return 0.0
+        if self.family.link.name != "log":
+            return float(np.average(offsets, weights=row_weights))
+        return float(offsets.max() + np.log(np.average(np.exp(offsets - offsets.max()), weights=row_weights)))
+
     def constant_bias(self) -> Floats:
-        """Which predicts the target's mean."""
+        """Which predicts the target's mean. Beside offsets, about so."""
         if self.design.outputs == 1:
-            return np.array([self.family.link.score_of_mean(self.moments.target_mean)])
+            return np.array([self.family.link.score_of_mean(self.moments.target_mean) - self._mean_offset])
         logs = np.log(np.maximum(self.class_shares, 1e-9))
         return np.asarray(logs - logs.mean())
 

@@ -1,27 +1,39 @@
 """What a finished fit learns from its rows for later: how it does on held-out rows, and what a warm start needs."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+
+import numpy as np
 
 from gdcore.errors import Notice
 from gdcore.inference import held_out, leave_one_out
 from gdcore.inference.held_out import Judgement
 from gdcore.inference.leaks import leak_notices
+from gdcore.matrix.design import spread_rows
+from gdcore.objective.intervals import Errors
 from gdcore.objective.metrics import of_training_rows, variance
 from gdcore.objective.quadratic import Hessian
 from gdcore.options import TEXTBOOK, Options
+from gdcore.selection.additive.backfitting import Sample
+from gdcore.selection.additive.hint import hint_notices
 from gdcore.selection.cross_validation import Candidate, CrossValidation, Search
 from gdcore.selection.fits import Fitter, Split
-from gdcore.selection.judges import ByFolds, OneByOne, weights_of
+from gdcore.selection.judges import LARGE_CELLS, SIDE_SHARE, ByFolds, OneByOne, weights_of
 from gdcore.selection.rows import FOLDS, Rows
+from gdcore.selection.shrinkage import needs_ridge
 from gdcore.selection.splits import Folds
 from gdcore.solvers.curvature import Curvature
+from gdcore.solvers.ridge import weight_count
 from gdcore.solvers.training import Training
 from gdcore.solvers.warm_start import remembered
 
 FEWEST_ROWS = 10
-SIDE_SHARE = 0.2  # that one fit on the side holds out
-LARGE_CELLS = 5_000_000  # from which that one fit stands in for the folds
+MANY_ROWS = 5_000  # from which one choice of terms on the side stands in for those of the folds
+ROWS_A_CHOICE = (
+    200  # that leave the optimism of a chosen penalty near 1% of the loss. A chosen term takes five times that.
+)
+HINT_ROWS = 100, 4_000  # the fewest that can show a pattern, and the most that are looked at
 REMEMBERED_CELLS = 2**20  # of a curvature
 
 
@@ -49,7 +61,7 @@ class Assessment:
 
     @cached_property
     def _without_refits(self) -> Judgement | None:
-        objective, state, (_, rows, held) = self._objective, self._state, self.split
+        objective, state, (_, rows, held, _) = self._objective, self._state, self.split
         assert state.constant is not None
         if self.searched and self.searched.judgements:
             return self._pooled(self.searched)
@@ -67,23 +79,32 @@ class Assessment:
         is_asked = self._state.options.method not in TEXTBOOK or source.roles.group or source.roles.time
         return bool(self.options.folds or (is_asked and self.split.training.observations >= FEWEST_ROWS))
 
+    @property
+    def _was_fitted_to_rows(self) -> bool:
+        """Whether its terms or their penalties owe so much to each row that leaving it out of the weights flatters."""
+        rows, formula = self.split.training, self.fitter.source.roles.formula
+        return rows.rows < len(rows.layout.priors) * ROWS_A_CHOICE * (5 if formula and formula.is_auto else 1)
+
     def _one_by_one(self) -> Judgement | None:
         objective, state, source, rows = self._objective, self._state, self.fitter.source, self.split.training
         assert state.constant is not None
-        if source.split_by or state.separated or not leave_one_out.applies(self._measured[0]):
+        if (
+            source.split_by
+            or state.separated
+            or self._was_fitted_to_rows
+            or not leave_one_out.applies(self._measured[0])
+        ):
             return None
         found = leave_one_out.left_out(*self._measured, state, OneByOne(source, self.rows, self.split).shares)
         if (valid := found.is_valid).mean() < 0.999:
             return None
-        targets, row_weights = rows.whole.targets[found.rows][valid], weights_of(found, rows.row_weights)
-        row_weights = None if row_weights is None else row_weights[valid]
+        judged = rows if found.factors is None and valid.all() else rows.take(found.rows[valid])
+        row_weights = None if (of_rows := weights_of(found, rows.row_weights)) is None else of_rows[valid]
         judge = partial(held_out.of_scores, "leave_one_out", objective.loss)
-        judgement = judge(found.scores[valid], state.constant, targets, row_weights)
-        if found.factors is None or state.options.class_weight:
+        judgement = judge(found.scores[valid], state.constant, judged.whole, row_weights)
+        if found.factors is None or state.options.class_weight or objective.loss.scale:
             return judgement
-        in_sample = judge(
-            objective.scores(self._weights, rows.take(found.rows[valid])), state.constant, targets, row_weights
-        )
+        in_sample = judge(objective.scores(self._weights, judged), state.constant, judged.whole, row_weights)
         (constant := objective.zeros())[:, rows.layout.bias] = state.constant
         baseline = of_training_rows(objective, objective.at(constant, with_gradient=False))
         return held_out.for_all_rows(judgement, in_sample.metrics, self._last.metrics, baseline)
@@ -93,7 +114,9 @@ class Assessment:
         if self._without_refits or not self._is_wanted:
             return None
         design, splitter, state = self.split.training, self.rows.splitter, self._state
-        if not self.options.folds and (splitter.times is not None or design.rows * design.columns > LARGE_CELLS):
+        is_dear = self.split.choice or needs_ridge(self.split.encoder)
+        is_large = design.rows * design.columns > LARGE_CELLS or (is_dear and design.rows >= MANY_ROWS)
+        if not self.options.folds and (splitter.times is not None or is_large):
             folds = Folds.single(splitter.holdout(SIDE_SHARE))
         else:
             folds = splitter.folds(self.options.folds or FOLDS)
@@ -101,22 +124,56 @@ class Assessment:
             return None
         limit = self.options.time_limit and self.options.time_limit / 4
         chosen = {"l2": state.options.l2} if state.chose_l2 else {}
-        options = state.requested.but(time_limit=limit, huber_delta=state.options.huber_delta, **chosen)
-        judge = ByFolds(self.fitter.source, self.rows.numbers, folds)
+        options = state.requested.but(
+            time_limit=limit, huber_delta=state.options.huber_delta, theta=state.options.theta, **chosen
+        )
+        judge = ByFolds(self.fitter.source, options, self.rows.numbers, folds)
         return CrossValidation(search or Search([Candidate({})]), self.fitter, judge, lambda _: options, 1e-7)
 
     def _pooled(self, candidate: Candidate) -> Judgement:
         rows = self.split.training
-        return held_out.pooled(candidate.judgements, variance(rows.whole.targets, rows.row_weights))
+        targets = self._objective.loss.in_own_units(rows.whole.targets)
+        return held_out.pooled(candidate.judgements, variance(targets, rows.row_weights))
 
     def finish(self, refits: Search | None) -> tuple[Judgement | None, list[Notice]]:
         objective, state = self._objective, self._state
         judgement = self._pooled(refits.best) if refits and refits.best.judgements else self._without_refits
         if state.options.method not in TEXTBOOK and (hessian := self._measured[1]).matrices.size <= REMEMBERED_CELLS:
             state.learnt = remembered(objective, state, hessian)
-        state.earlier = None
+        state.earlier, state.errors = None, None if objective.design.classes else self._errors(judgement)
         if not judgement:
             return None, []
         loss, baseline = judgement.metrics["loss"], judgement.baseline["loss"]
         is_suspect = not state.warm and loss is not None and baseline and loss < baseline / 2
-        return judgement, leak_notices(self.split.training) if is_suspect else held_out.baseline_notices(judgement)
+        notices = leak_notices(self.split.training) if is_suspect else held_out.baseline_notices(judgement)
+        return judgement, notices if is_suspect and notices else notices + self._hints()
+
+    def _errors(self, judgement: Judgement | None) -> Errors:
+        """Without held-out rows, the training errors stand in, enlarged by what least squares takes of them."""
+        objective, state = self._objective, self._state
+        if not judgement or not (errors := judgement.errors):
+            rows, weights = objective.design.sample(10_000), weight_count(objective)
+            errors = Errors.of(objective.loss, objective.scores(self._weights, rows), rows.whole.targets)
+            enlargement = math.sqrt((state.rows_seen + weights) / max(state.rows_seen - weights, 1))
+            errors = replace(errors, values=errors.values * enlargement)
+        return Errors.joined([state.errors, errors]) if state.warm and state.errors else errors
+
+    def _hints(self) -> list[Notice]:
+        objective, state, source, design = self._objective, self._state, self.fitter.source, self.split.training
+        is_default = not (
+            self.options.formula or state.warm or state.options.method in TEXTBOOK or objective.family.kinked
+        )
+        if (
+            not is_default
+            or design.rows < HINT_ROWS[0]
+            or (state.last and (state.last.metrics.get("r2") or 0) > 1 - 1e-9)
+        ):
+            return []
+        taken = spread_rows(design.rows, HINT_ROWS[1])
+        if source.groups is not None:  # one row of each, since the others repeat its error
+            taken = taken[np.unique(source.groups[self.rows.numbers[taken]], return_index=True)[1]]
+        rows, columns = design.take(taken), source.columns(self.split.encoder, self.rows.numbers[taken])
+        sample = Sample(
+            {one.name: one for one in columns}, rows.whole.targets, rows.row_weights, rows.classes, None, None
+        )
+        return hint_notices(self.split.encoder.terms, sample, objective.loss, objective.scores(self._weights, rows))

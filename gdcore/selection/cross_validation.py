@@ -17,8 +17,6 @@ from gdcore.selection.fits import Fitter, Prepared, Split
 from gdcore.solvers.state import State
 from gdcore.storage import Array, storable
 
-PATH_RISE = 1.1  # times the least held-out loss so far: weaker penalties will do no better
-
 
 @storable
 @dataclass
@@ -51,6 +49,12 @@ class Search:
         assert self.chosen is not None
         return self.candidates[self.chosen]
 
+    @property
+    def tried(self) -> list[Candidate]:
+        """Without those that a path no longer came to."""
+        is_over = self.chosen is not None and not self.was_cut_short
+        return [one for one in self.candidates if one.folds or one.diverged or not is_over]
+
     def losses(self) -> Floats:
         """On the folds that all candidates finished which finished any."""
         folds = min((len(one.folds) for one in self.candidates if one.folds and not one.diverged), default=1)
@@ -80,10 +84,11 @@ class CrossValidation:
         judge: Judge,
         options_of: Callable[[dict[str, Label]], Options],
         tolerance: float | None = None,
-        along_path: bool = False,
+        rise: float | None = None,
     ) -> None:
-        self.search, self._fitter, self._judge, self._options_of = search, fitter, judge, options_of
-        self._tolerance, self._along_path = tolerance, along_path
+        """`rise` makes it a path, which ends at so many times the least held-out loss so far."""
+        self.search, self._fitter, self.judge, self._options_of = search, fitter, judge, options_of
+        self._tolerance, self._rise, self._along_path = tolerance, rise, rise is not None
         self._fit: Prepared | None = None
 
     @property
@@ -91,7 +96,7 @@ class CrossValidation:
         return self.search.chosen is not None
 
     def step(self) -> None:
-        search, folds = self.search, len(self._judge)
+        search, folds = self.search, len(self.judge)
         if self._along_path:
             number, fold = divmod(search.fits_done, folds)
         else:
@@ -103,16 +108,14 @@ class CrossValidation:
         except Diverged:
             candidate.diverged = True
         search.fits_done, search.training, self._fit = search.fits_done + 1, None, None
-        has_risen = (
-            self._along_path and fold == folds - 1 and (losses := search.losses())[number] > PATH_RISE * losses.min()
-        )
+        has_risen = self._rise and fold == folds - 1 and (losses := search.losses())[number] > self._rise * losses.min()
         if search.fits_done == len(search.candidates) * folds or has_risen:
             self._choose()
 
     def _step_fit(self, candidate: Candidate, fold: int) -> bool:
         search = self.search
         if self._fit is None:
-            options, split = self._options_of(candidate.options), self._judge.split(fold)
+            options, split = self._options_of(candidate.options), self.judge.split(fold)
             start = None if options.l2 == "auto" else search.starts.get(fold)
             self._fit = self._fitter.prepare(options, split, search.training, start, self._tolerance, watched=False)
             search.training = self._fit.training.state
@@ -120,7 +123,7 @@ class CrossValidation:
         training.step()
         if training.done:
             objective, weights = training.solver.objective, training.keep_best().weights
-            metrics, judgement = self._judge.judge(self._fit, fold, in_full=not self._along_path)
+            metrics, judgement = self.judge.judge(self._fit, fold, in_full=not self._along_path)
             candidate.folds.append(metrics)
             candidate.judgements += [judgement] if judgement else []
             if self._along_path:

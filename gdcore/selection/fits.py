@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,14 @@ from gdcore.errors import TrainingError, listed, quoted, suggestion
 from gdcore.kernels.types import Floats
 from gdcore.matrix.design import Design
 from gdcore.matrix.moments import measure
+from gdcore.matrix.scaling import standardized, with_all_levels
+from gdcore.objective.families import FAMILIES
 from gdcore.objective.metrics import HeldOutRows
+from gdcore.objective.objective import Objective
+from gdcore.objective.penalty import Penalty
+from gdcore.option_checks import with_defaults
 from gdcore.options import Options, StartingWeights
+from gdcore.selection.additive.choice import Choice
 from gdcore.solvers.initial_state import continued_state, first_state
 from gdcore.solvers.state import State
 from gdcore.solvers.training import Training, solver_for
@@ -19,11 +25,14 @@ from gdcore.terms.encoder import Encoder
 from gdcore.terms.source import Source
 from gdcore.terms.targets import class_weights
 
+CHOSEN_RIDGE_TOLERANCE = 1e-6  # for words: their last digits would take longer than all else
+
 
 class Split(NamedTuple):
     encoder: Encoder
     training: Design
     held_out: Design | None
+    choice: Choice | None = None  # that gave the encoder
 
 
 class Prepared(NamedTuple):
@@ -51,7 +60,7 @@ class Fitter:
         distribute: Callable[[Design], Design] | None = None,
     ) -> Prepared:
         """Unless `watched`, epochs are judged on the held-out rows only where `patience` needs it."""
-        (encoder, design, held), classes = split, self.source.target.classes
+        (encoder, design, held, choice), classes = split, self.source.target.classes
         if classes and options.class_weight:
             factors = class_weights(options, classes, design.whole.targets, design.row_weights)
             options = options.but(class_weight=factors)
@@ -67,10 +76,35 @@ class Fitter:
         else:
             if start is None and self.first_weights:
                 start = as_table(self.first_weights, encoder.without_baselines, design.outputs)
-            state, objective = first_state(design, moments, options, start, self.chosen_l2)
+            if choice and choice.constant and (option := options.loss.family.option):
+                options = options.but(**{option: choice.constant})
+            if choice and start is None and options.implied_method == "auto" and options.init == "zeros":
+                start = choice.start
+            l2 = self.chosen_l2 or (choice.l2 if choice else None)
+            state, objective = first_state(design, moments, options, start, l2)
         held_out = HeldOutRows(held, state.means) if held else None
+        if any(term.needs_ridge for term in encoder.terms) and state.chose_l2:
+            tolerance = max(tolerance or 0, CHOSEN_RIDGE_TOLERANCE)
         solver = solver_for(objective, state, tolerance)
         return Prepared(Training(solver, held_out if watched or options.patience else None), held_out)
+
+
+def of_the_objective(options: Options) -> dict[str, Any]:
+    """The options that the fits along a path of penalties share."""
+    constants = (family.option for family in FAMILIES.values() if family.option)
+    names = "family", "proportions", "standardize", "fit_bias", "class_weight", *constants
+    return {name: getattr(options, name) for name in names}
+
+
+def plain_objective(design: Design, options: Options, all_levels: bool = False) -> Objective:
+    scaling, loss = (
+        standardized(design.layout, moments := measure(design), options.fit_bias),
+        with_defaults(options).loss,
+    )
+    scaling = with_all_levels(design.layout, scaling) if all_levels else scaling
+    if loss.family.fits_constant and not loss.constant:
+        loss = loss._replace(constant=loss.family.first_constant(moments.target_variance))
+    return Objective(design, moments, scaling, loss, Penalty(design.layout, scaling, weight=design.total_weight))
 
 
 def by_name(given: StartingWeights, encoder: Encoder, outputs: int) -> StartingWeights:

@@ -56,7 +56,7 @@ class Rows:
             raise TrainingError("too_few_rows", f"validation_fraction holds out none of the {count} rows{why}.")
         if held is not None and count < 3:
             raise TrainingError("too_few_rows", f"validation_fraction leaves only {count} of the rows to train on.")
-        folds = options.folds or (FOLDS if options.search else 0)
+        folds = options.folds or (FOLDS if options.search or options.l1 == "auto" else 0)
         if count < 2 * folds:
             raise TrainingError("too_few_rows", f"{count} rows are too few for {folds} folds.")
         if needed := folds or (0 if source.known else 2 if source.roles.group else 1 if source.roles.time else 0):

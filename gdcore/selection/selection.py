@@ -9,17 +9,20 @@ from typing import Any
 import numpy as np
 
 from gdcore import limits, option_checks
+from gdcore.effects import describe_terms
 from gdcore.errors import Notice, TrainingError
 from gdcore.inference.diagnostics import diagnose
 from gdcore.inference.summary import resolved_kind
-from gdcore.matrix.design import Design
+from gdcore.matrix.design import Design, spread_rows
 from gdcore.model import LinearModel
 from gdcore.options import Options, StartingWeights
 from gdcore.selection import shrinkage
+from gdcore.selection.additive.choice import Choice, choose
 from gdcore.selection.assessment import Assessment
 from gdcore.selection.cross_validation import Candidate, CrossValidation, Search
 from gdcore.selection.fits import Fitter, Split, by_name
 from gdcore.selection.judges import ByFolds
+from gdcore.selection.lasso import lasso_path
 from gdcore.selection.rows import FOLDS, Rows
 from gdcore.solvers.exact import check_width
 from gdcore.solvers.state import EpochResult, State
@@ -31,6 +34,7 @@ from gdcore.terms.source import Source
 from gdcore.terms.targets import class_weights
 
 SEARCH_SHARE = 0.75  # of a time limit
+DESCRIBED_ROWS, DESCRIBED_CELLS = 5_000, 1_000_000  # of the sample that gives each term its importance
 
 
 @storable
@@ -38,7 +42,9 @@ SEARCH_SHARE = 0.75  # of a time limit
 class Checkpoint:
     """All that a selection needs to go on."""
 
+    choice: Choice | None = None
     ridge: Search | None = None  # of `l2=auto`
+    lasso: Search | None = None  # of `l1=auto`
     search: Search | None = None
     seconds: float = 0.0  # that the cross-validations took
     training: State | None = None
@@ -61,6 +67,7 @@ class ModelSelection:
         distribute: Callable[[Design], Design] | None = None,
     ) -> None:
         """`encoder` is what an earlier selection learnt. `distribute` may move the last fit to other machines."""
+        options = source.resolved(options)
         option_checks.check(options, source.validates or options.validation_fraction is not None)
         self.source, self._options, self.parent, self._distribute = source, options, parent, distribute
         self.checkpoint = checkpoint or Checkpoint()
@@ -69,7 +76,8 @@ class ModelSelection:
         self.first_epoch = parent.epoch if parent else 0
         self._clock_zero = time.monotonic() - self.checkpoint.seconds
         self.rows = Rows(source, options)
-        self.encoder = encoder or source.learn(self.rows.trained)
+        choice = self.checkpoint.choice
+        self.encoder = Encoder(choice.terms) if choice else encoder or source.learn(self.rows.trained)
         if parent and options.method == "auto":
             self._add_new_levels(parent)
         self._training: Training | None = None
@@ -83,23 +91,38 @@ class ModelSelection:
             self.encoder, self.parent = encoder, with_new_slots(parent, encoder.layout, origins, is_new)
             self.source.known = self.source.known._replace(encoder=encoder)
 
+    @property
+    def options(self) -> Options:
+        """As far as they are resolved by now."""
+        state, choice = self.checkpoint.training, self.checkpoint.choice
+        options = self._options.but(formula=choice.formula) if choice else self._options
+        return state.options if state else options if options.search else option_checks.with_defaults(options)
+
+    @property
+    def trials(self) -> Search | None:
+        return self.checkpoint.search or self.checkpoint.lasso
+
     @cached_property
-    def fits(self) -> int:
-        """Of the search."""
-        return len(self._options.combinations()) * (self._options.folds or FOLDS) if self._options.search else 0
+    def folds(self) -> int:
+        """Of each trial."""
+        return len(self._lasso.judge) if self._lasso else self._options.folds or FOLDS
 
     def check(self) -> None:
         """Refuses all that can be refused before training."""
-        source, options, layout = self.source, self._options, self.encoder.layout
+        source, options = self.source, self._options
         self.rows.check()
-        if (count := layout.width * source.outputs) > limits.WEIGHTS:
-            raise TrainingError("too_many_weights", f"{count:,} weights are over the limit of {limits.WEIGHTS:,}.")
-        if "exact" in (options.method, *(options.search or {}).get("method", ())):
-            check_width(layout)
+        self._check_width()
         if source.target.classes and isinstance(options.class_weight, dict):
             class_weights(options, source.target.classes, source.target.numbers, None)
         source.check(self.encoder)
         self._fitter  # noqa: B018 (it checks `init`)
+
+    def _check_width(self) -> None:
+        options, layout = self._options, self.encoder.layout
+        if (count := layout.width * self.source.outputs) > limits.WEIGHTS:
+            raise TrainingError("too_many_weights", f"{count:,} weights are over the limit of {limits.WEIGHTS:,}.")
+        if "exact" in (options.method, *(options.search or {}).get("method", ())):
+            check_width(layout)
 
     @property
     def trained(self) -> bool:
@@ -109,7 +132,9 @@ class ModelSelection:
         """Gives the epoch of the last fit that ended, if one did."""
         if (training := self._training) and not training.done and not training.solver.needs_ridge:
             return training.step()
-        if validation := self._undecided():
+        if self.source.chooses and not self.checkpoint.choice:
+            self._choose_terms()
+        elif validation := self._undecided():
             self._step_within(validation, SEARCH_SHARE)
         elif not self.training.done:
             return self.training.step()
@@ -118,6 +143,11 @@ class ModelSelection:
         else:
             self.done = True
         return None
+
+    def _choose_terms(self) -> None:
+        choice = self.checkpoint.choice = choose(self.source, self.rows.trained, self._options)
+        self.encoder, self.checkpoint.seconds = Encoder(choice.terms), time.monotonic() - self._clock_zero
+        self._check_width()
 
     def _step_within(self, validation: CrossValidation, share: float) -> None:
         """Of the time limit."""
@@ -131,19 +161,27 @@ class ModelSelection:
         if self.checkpoint.training:
             return self._ridge_against_separation() if self.training.solver.needs_ridge else None
         if not self._looked_for_path:
-            self._looked_for_path, self._path = True, self._ridge_path() if self._may_shrink() else None
+            self._looked_for_path, self._path = (
+                True,
+                self._ridge_path(shrinkage.needs_ridge(self.encoder)) if self._may_shrink() else None,
+            )
         if self._path and not self._path.done:
             return self._path
         self._fitter.chosen_l2 = shrinkage.chosen_l2(self._path.search) if self._path else None
-        return self._search if self._search and not self._search.done else None
+        search = self._search or self._lasso
+        return search if search and not search.done else None
 
     def _may_shrink(self) -> bool:
-        options, layout = self._options, self.encoder.layout
-        if self.parent or not shrinkage.may_gain(self.source, int(layout.has_weight.sum())):
+        options, encoder, choice = self._options, self.encoder, self.checkpoint.choice
+        if self.parent or (choice and choice.l2 is not None):
+            return False
+        if not (
+            shrinkage.needs_ridge(encoder) or shrinkage.may_gain(self.source, int(encoder.layout.has_weight.sum()))
+        ):
             return False
         return any((options.trial(one) if one else options).chooses_ridge for one in options.combinations())
 
-    def _ridge_path(self, is_needed: bool = False) -> CrossValidation | None:
+    def _ridge_path(self, is_needed: bool) -> CrossValidation | None:
         path = shrinkage.ridge_path(
             self.checkpoint.ridge, self.source, self._options, self.rows, self._split, is_needed
         )
@@ -172,8 +210,16 @@ class ModelSelection:
         options, search = self._options.but(time_limit=None), self.checkpoint.search
         if not search:
             return None
-        judge = ByFolds(self.source, self.rows.numbers, self.rows.splitter.folds(options.folds or FOLDS))
+        judge = ByFolds(self.source, options, self.rows.numbers, self.rows.splitter.folds(options.folds or FOLDS))
         return CrossValidation(search, self._fitter, judge, options.trial)
+
+    @cached_property
+    def _lasso(self) -> CrossValidation | None:
+        if self._options.l1 != "auto":
+            return None
+        path = lasso_path(self.checkpoint.lasso, self.source, self._options, self.rows, self._split)
+        self.checkpoint.lasso = path.search
+        return path
 
     @cached_property
     def _split(self) -> Split:
@@ -182,7 +228,7 @@ class ModelSelection:
             held = source.encode(encoder, self.rows.held)
         elif source.validates:
             held = source.validation(encoder).encode(encoder)
-        return Split(encoder, source.encode(encoder, self.rows.trained), held)
+        return Split(encoder, source.encode(encoder, self.rows.trained), held, self.checkpoint.choice)
 
     @cached_property
     def training(self) -> Training:
@@ -190,6 +236,8 @@ class ModelSelection:
         checkpoint, options = self.checkpoint, self._options
         left = options.time_limit and max(options.time_limit - checkpoint.seconds, 1e-3)
         options = options.trial(checkpoint.search.best.options) if checkpoint.search else options
+        options = options.but(**checkpoint.lasso.best.options) if checkpoint.lasso else options
+        options = options.but(formula=checkpoint.choice.formula) if checkpoint.choice else options
         options = options.but(time_limit=left) if left else options
         training, _ = self._fitter.prepare(options, self._split, checkpoint.training, distribute=self._distribute)
         self._training, checkpoint.training = training, training.state
@@ -221,10 +269,20 @@ class ModelSelection:
         state.options = state.options.but(epochs=epochs, l2=l2, standard_errors=errors, time_limit=options.time_limit)
         if search:
             state.options = state.options.but(search=options.search, folds=options.folds or FOLDS)
-        if search and search.fits_done < self.fits:
-            message = f"The time limit ended the search after {search.fits_done} of {self.fits} fits."
+        if (trials := self.trials) and trials.was_cut_short:
+            fits = len(trials.candidates) * self.folds
+            message = f"The time limit ended the search after {trials.fits_done} of {fits} fits."
             state.notices.append(Notice(code="search_incomplete", message=message))
         return LinearModel.of(self.encoder, state), state
+
+    def terms(self, model: LinearModel) -> list[dict[str, Any]]:
+        """Of the finished model, as its JSON shows them."""
+        design = self._split.training
+        taken = spread_rows(
+            design.rows, max(200, min(DESCRIBED_ROWS, DESCRIBED_CELLS // (design.columns * design.outputs + 1)))
+        )
+        columns = {column.name: column for column in self.source.columns(self.encoder, self.rows.numbers[taken])}
+        return describe_terms(model, columns, design.take(taken).whole)
 
     def judged(self) -> tuple[dict[str, Any] | None, list[Notice]]:
         """The held-out figures, and what they show. It also gives the state what a warm start needs."""

@@ -7,26 +7,24 @@ import numpy as np
 from gdcore.errors import Notice
 from gdcore.inference import leave_one_out
 from gdcore.kernels.types import Floats
-from gdcore.matrix.design import Design
 from gdcore.matrix.layout import Indices
-from gdcore.matrix.moments import measure
-from gdcore.matrix.scaling import standardized
-from gdcore.objective.objective import Objective
-from gdcore.objective.penalty import Penalty
-from gdcore.option_checks import with_defaults
 from gdcore.options import Label, Options
 from gdcore.selection.cross_validation import Candidate, CrossValidation, Judge, Search
-from gdcore.selection.fits import Fitter, Split
-from gdcore.selection.judges import ByFolds, OneByOne
+from gdcore.selection.fits import Fitter, Split, of_the_objective, plain_objective
+from gdcore.selection.judges import ByFolds, InDesign, OneByOne
 from gdcore.selection.rows import FOLDS, Rows
+from gdcore.selection.splits import Splitter
 from gdcore.solvers import ridge
 from gdcore.solvers.state import State
+from gdcore.terms.encoder import Encoder
 from gdcore.terms.source import Source
 
 FEWEST_WEIGHTS = 30  # up to so many stay as R would give them
+MANY_ROWS = 3_000  # from which one split finds the coarse path's ridge
 GAIN = 0.05  # of the held-out loss, from which shrinking is worth the loss of standard errors
 STRENGTHS = 10 ** np.arange(4, -3.5, -0.5)  # over the rows
-_OF_THE_OBJECTIVE = ("family", "standardize", "fit_bias", "huber_delta", "quantile", "class_weight")
+
+COARSE_STRENGTHS = 10.0 ** np.arange(2, -4, -1)  # where a ridge is certain, and each fit is dear
 
 
 def may_gain(source: Source, weights: int) -> bool:
@@ -43,6 +41,11 @@ def may_gain(source: Source, weights: int) -> bool:
     return bool(weights * outputs >= GAIN / 2 * rows)
 
 
+def needs_ridge(encoder: Encoder) -> bool:
+    """Words always do, and so do more weights beside smooth terms than their choice could weigh."""
+    return bool(encoder.layout.priors) or any(term.needs_ridge for term in encoder.terms)
+
+
 def _may_be_wide(source: Source, weights: int) -> bool:
     groups, _ = source.copies
     return weights >= (len(source.target.numbers) if groups is None else groups.max() + 1)
@@ -52,25 +55,33 @@ def ridge_path(
     search: Search | None, source: Source, options: Options, rows: Rows, split: Split, is_needed: bool
 ) -> CrossValidation | None:
     """Unless a ridge `is_needed` anyway, the path ends in the plain fit. None where the rows are too few to judge."""
-    objective = _plain_objective(split.training, options)
+    objective = plain_objective(split.training, options)
     keys = ridge.row_keys(objective)
     if (different := len(np.unique(keys))) < 2 * FOLDS:
         return None
+    is_coarse = needs_ridge(split.encoder)
     if search is None:
         unit, is_needed = ridge.unit(objective) / different, is_needed or ridge.weight_count(objective) > different
-        search = Search([Candidate({"l2": float(f"{unit * strength:.8g}")}) for strength in STRENGTHS])
+        search = Search(
+            [Candidate({"l2": float(f"{unit * one:.8g}")}) for one in (COARSE_STRENGTHS if is_coarse else STRENGTHS)]
+        )
         search.candidates += [] if is_needed else [Candidate({"l2": "auto"})]
-    shared = {name: getattr(options, name) for name in _OF_THE_OBJECTIVE}
-    judge: Judge = OneByOne(source, rows, split._replace(held_out=None))
-    is_exact = leave_one_out.is_nearly_whole(leave_one_out.curvature_of(objective)) and not objective.family.kinked
-    if source.split_by or not is_exact:
-        folds = replace(rows.splitter, seed=0, groups=_groups_by_content(rows.splitter.groups, keys)).folds(FOLDS)
-        judge = ByFolds(source, rows.numbers, folds)
+    shared = of_the_objective(options)
 
     def options_of(penalty: dict[str, Label]) -> Options:
         return Options.model_validate(shared | penalty | ({} if penalty["l2"] == "auto" else {"epochs": 200}))
 
-    return CrossValidation(search, Fitter(source), judge, options_of, 1e-6, along_path=True)
+    def splitter() -> Splitter:
+        return replace(rows.splitter, seed=0, groups=_groups_by_content(rows.splitter.groups, keys))
+
+    if is_coarse:
+        in_design = InDesign(split, splitter(), 1 if different >= MANY_ROWS else None)
+        return CrossValidation(search, Fitter(source), in_design, options_of, 1e-3, rise=1.005)
+    judge: Judge = OneByOne(source, rows, split._replace(held_out=None))
+    is_exact = leave_one_out.is_nearly_whole(leave_one_out.curvature_of(objective)) and not objective.family.kinked
+    if source.split_by or not is_exact:
+        judge = ByFolds(source, options, rows.numbers, splitter().folds(FOLDS))
+    return CrossValidation(search, Fitter(source), judge, options_of, 1e-6, rise=1.1)
 
 
 def _groups_by_content(groups: Indices | None, keys: Floats) -> Floats | Indices:
@@ -79,14 +90,6 @@ def _groups_by_content(groups: Indices | None, keys: Floats) -> Floats | Indices
         return keys.argsort().argsort()
     np.minimum.at(least := np.full(groups.max() + 1, np.inf), groups, keys)
     return least[groups]
-
-
-def _plain_objective(design: Design, options: Options) -> Objective:
-    scaling = standardized(design.layout, moments := measure(design), options.fit_bias)
-    loss = with_defaults(options).loss
-    if loss.family.constant_in_deviations and not loss.constant:
-        loss = loss._replace(constant=moments.target_variance**0.5)
-    return Objective(design, moments, scaling, loss, Penalty(design.layout, scaling))
 
 
 def chosen_l2(search: Search) -> float | None:
@@ -102,13 +105,14 @@ def chosen_l2(search: Search) -> float | None:
 
 def best_l2(search: Search) -> float | None:
     """To a quarter of a step, by a parabola through the least loss and its neighbours."""
-    losses = search.losses()[: len(STRENGTHS)]
+    strengths = [float(l2) for one in search.candidates if (l2 := one.options["l2"]) != "auto"]
+    losses = search.losses()[: len(strengths)]
     best, offset = int(losses.argmin()), 0.0
     if not np.isfinite(losses[best]):
         return None
     if 0 < best < len(losses) - 1 and np.isfinite(near := losses[best - 1 : best + 2]).all():
         offset = round(2 * (near[0] - near[2]) / (near[0] - 2 * near[1] + near[2])) / 4
-    return float(f"{float(search.candidates[best].options['l2']) * (STRENGTHS[1] / STRENGTHS[0]) ** offset:.8g}")
+    return float(f"{strengths[best] * (strengths[1] / strengths[0]) ** offset:.8g}")
 
 
 def notices(search: Search, state: State) -> list[Notice]:

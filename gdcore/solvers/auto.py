@@ -83,7 +83,7 @@ class AutoSolver(Solver):
         layout, self.objective = objective.design.layout, bounded.objective
         state.newton.outcome, state.scale = "converged", bounded.objective.scaling.scale
         state.limit, state.bounds = limit, bounded.ridge
-        in_such_levels = self.objective.scores(abs(one_sided).sum(axis=0, keepdims=True), bounded.rows).all()
+        in_such_levels = self.objective.moves(abs(one_sided).sum(axis=0, keepdims=True), bounded.rows).all()
         by_numbers = bounded.ridge * layout.is_number * (not in_such_levels)
         state.notices += separation.one_sided_notices(objective, one_sided, _BOUNDED)
         state.notices += separation.separable_notices(layout, objective.design.classes, by_numbers, _BOUNDED)

@@ -9,10 +9,11 @@ import numpy as np
 from gdcore import limits
 from gdcore.kernels.passes import sum_entries
 from gdcore.kernels.types import Block, Floats, Scaling
-from gdcore.matrix.design import ROW_OVERHEAD
+from gdcore.matrix.design import ROW_OVERHEAD, Design
 from gdcore.objective.family import Loss
-from gdcore.objective.objective import Objective, row_curvatures
+from gdcore.objective.objective import Objective, own_curvatures, row_curvatures, row_weighted
 from gdcore.objective.quadratic import Hessian
+from gdcore.solvers.bands import Banded, measure_bands
 from gdcore.solvers.gram import Basis, Dense, basis_by_gram, basis_by_svd
 from gdcore.solvers.preconditioner import Preconditioner
 
@@ -21,12 +22,9 @@ FROM_SAMPLE, FROM_ALL_ROWS, IN_BASIS = range(3)
 DENSE_LEVELS = 512  # beyond so many levels, the larger categories get only a diagonal
 JOINT_CLASSES = 20  # beyond so many classes, each gets a matrix of its own
 DIAGONAL_PASSES = 5
+BAND_ROWS = 50_000
 SAMPLE_CELLS = 2**24
 SVD_WORK = 2e10  # rows × slots², about a second
-
-
-def _row_weighted(block: Block, curvatures: Floats) -> Floats:
-    return curvatures * block.row_weights if len(block.row_weights) else curvatures
 
 
 def _block_grams(
@@ -46,7 +44,7 @@ def _block_grams(
         variants = (first * second for first, second in itertools.combinations(lines, 2))
     else:
         variants = (line * (1 - line) for line in lines)
-    factors = (np.sqrt(_row_weighted(block, variant)) for variant in variants)
+    factors = (np.sqrt(row_weighted(block, variant)) for variant in variants)
     if vectors is None:
         return np.array([dense.gram(block, factor) for factor in factors])
     stacked = np.array(list(factors))
@@ -59,8 +57,7 @@ def _block_grams(
 
 def _block_diagonal(block: Block, scaling: Scaling, weights: Floats, loss: Loss, numbers: bool) -> Floats:
     """Σ h·x and Σ h·x² by output and slot, with the sparse block unscaled."""
-    lines, bias = row_curvatures(block, scaling, weights, loss), block.numbers.shape[1]
-    lines = _row_weighted(block, lines if len(lines) == 1 else lines * (1 - lines))
+    lines, bias = own_curvatures(block, scaling, weights, loss), block.numbers.shape[1]
     sums = np.zeros((*weights.shape, 3))
     if numbers:
         sums[:, :bias, 1] = lines @ ((block.numbers - scaling.centre[:bias]) * scaling.scale[:bias]) ** 2
@@ -85,7 +82,7 @@ def _affordable_dense(objective: Objective) -> Dense | None:
         return None
     chosen, room_for_levels = [], DENSE_LEVELS
     for span in sorted(layout.sparse_spans, key=lambda span: layout.spans[span].size):
-        levels = (layout.spans[span].size - 1) * (span in layout.levels)
+        levels = (layout.spans[span].size - 1) * (span in layout.levels or span in layout.priors)
         if (size := levels or layout.spans[span].size) <= room and levels <= room_for_levels:
             chosen.append(span)
             room, room_for_levels = room - size, room_for_levels - levels
@@ -93,8 +90,7 @@ def _affordable_dense(objective: Objective) -> Dense | None:
 
 
 class Curvature:
-    def __init__(self, objective: Objective, dense: Dense | None = None, constant: bool = False) -> None:
-        """`constant` takes each row's curvature for 1."""
+    def __init__(self, objective: Objective, dense: Dense | None = None) -> None:
         self.objective = objective
         self.dense = dense or _affordable_dense(objective)
         design = objective.design
@@ -104,7 +100,7 @@ class Curvature:
         self.all_dense = self.dense is not None and self.dense.spans == design.layout.sparse_spans
         self.joint = design.outputs <= JOINT_CLASSES and design.outputs * self.side <= limits.DECOMPOSED_WEIGHTS
         self.complete = self.all_dense and self.joint  # no term of the true matrix is left out
-        self.constant = constant or objective.family.quadratic
+        self.constant = objective.family.quadratic
 
     @cached_property
     def sample(self) -> Objective | None:
@@ -120,13 +116,14 @@ class Curvature:
         wanted = max(30 * self.side * design.outputs, min(design.rows / 16, SAMPLE_CELLS / (1 + design.columns)))
         rows = design.sample(int(max(needed, min(wanted, design.rows / 4))))
         sample = objective.on(rows)
-        ratios = sample.mean_squares[self.dense.slots] / objective.mean_squares[self.dense.slots]
+        slots = self.dense.slots[~design.layout.has_prior[self.dense.slots]]  # a prior holds what a sample misses
+        ratios = sample.mean_squares[slots] / objective.mean_squares[slots]
         return sample if ((ratios > 1 / 2) & (ratios < 2)).all() else None
 
     def _rows_needed(self, dense: Dense) -> float:
         design, moments = self.objective.design, self.objective.moments
         size: float = max(2_000, 7 * self.side * design.outputs)
-        for span in design.layout.levels.keys() & dense.spans:
+        for span in design.layout.levels.keys() & set(dense.spans) - design.layout.priors.keys():
             size = max(size, 30 / max(moments.mean[design.layout.levels[span]].min(), 1e-12))
         if design.classes:
             size = max(size, 3 * self.side / max(self.objective.class_shares.min(), 1e-12))
@@ -172,7 +169,21 @@ class Curvature:
             penalty = objective.penalty.curvature(self.slots)
             penalty = penalty if vectors is None else vectors.T @ penalty @ vectors
             matrices = matrices + np.kron(np.eye(matrices.shape[1] // len(penalty)), penalty)
-        return Preconditioner(objective, self.dense, matrices, None if self.all_dense else hessian.diagonal, vectors)
+        diagonal = None if self.all_dense else hessian.diagonal
+        return Preconditioner(objective, self.dense, matrices, diagonal, vectors, self.bands(weights, smoothing))
+
+    def bands(self, weights: Floats, smoothing: float) -> list[Banded]:
+        """Of the curves and surfaces outside the dense slots."""
+        inside = self.dense.spans if self.dense else ()
+        spans = [
+            span for span, bands in self.objective.penalty.bands.items() if bands.shape[1] > 1 and span not in inside
+        ]
+        return measure_bands(self.objective.smoothed(smoothing), self._band_rows, weights, spans) if spans else []
+
+    @cached_property
+    def _band_rows(self) -> Design:
+        design = self.objective.design
+        return design if design.rows < 4 * BAND_ROWS else design.sample(max(BAND_ROWS, design.rows // 20))
 
     def hessian(self, weights: Floats, smoothing: float = 0.0, effort: int = FROM_ALL_ROWS) -> Hessian:
         """Of the mean loss alone. With the most effort, its matrices are in the directions of `basis`."""

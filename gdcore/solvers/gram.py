@@ -80,15 +80,16 @@ def _stacked(triangle: Floats, rows: Floats) -> Floats:
 
 def _block_triangle(block: Block, dense: Dense) -> Floats:
     triangle, roots = np.empty((0, len(dense.slots) + 1)), root_weights(block)
+    targets = block.targets - block.offsets if len(block.offsets) else block.targets
     for rows, matrix in dense.expanded(block):
-        triangle = _stacked(triangle, np.column_stack([matrix, block.targets[rows]]) * roots[rows, None])
+        triangle = _stacked(triangle, np.column_stack([matrix, targets[rows]]) * roots[rows, None])
     return triangle
 
 
 def basis_by_svd(objective: Objective, dense: Dense) -> Basis:
     """The SVD of the columns, by way of the triangle of their QR decomposition, which is built block by block."""
     design, slots = objective.design, dense.slots
-    triangle = np.diag(np.append(np.sqrt(objective.penalty.l2[slots] * design.total_weight), 0))
+    triangle = np.pad(objective.penalty.root(slots) * np.sqrt(design.total_weight), (0, 1))
     for part in design.map(_block_triangle, dense):
         triangle = _stacked(triangle, part)
     triangle /= np.sqrt(design.total_weight)

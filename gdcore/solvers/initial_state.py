@@ -10,21 +10,16 @@ from gdcore.kernels.types import Floats
 from gdcore.matrix.design import Design
 from gdcore.matrix.moments import Moments
 from gdcore.matrix.scaling import as_trained, standardized, unscaled
-from gdcore.objective.families import Quantile
-from gdcore.objective.family import Loss
 from gdcore.objective.objective import Objective
-from gdcore.objective.penalty import Penalty
 from gdcore.objective.quadratic import Quadratic
 from gdcore.option_checks import with_defaults
 from gdcore.options import TEXTBOOK, Options, StartingWeights
 from gdcore.solvers import ridge
-from gdcore.solvers.newton import QuasiNewton
+from gdcore.solvers.constants import fitted_constant
 from gdcore.solvers.rates import MOST_INHERITED_CUTS, auto_rate, distance_to_go, incremental_share, steepest_row
 from gdcore.solvers.state import State
 from gdcore.solvers.textbook import new_textbook_state
 from gdcore.solvers.warm_start import faded_l2
-
-LEAST_NOISE = 1e-7  # of the target's typical deviation
 
 
 def first_state(
@@ -46,9 +41,8 @@ def first_state(
     if isinstance(options.init, StartingWeights) and not math.isfinite(objective.at(state.start, False).value):
         raise TrainingError("invalid_option", "The loss at the weights of init is too large to compute.")
     family = objective.family
-    if family.option and family.constant_in_deviations and not objective.loss.constant:
-        constant = float(f"{family.constant_in_deviations * _noise_deviation(objective) or 1.0:.4g}")
-        state.options = options.but(**{family.option: constant})
+    if family.option and family.fits_constant and not objective.loss.constant:
+        state.options = options.but(**{family.option: fitted_constant(objective)})
     if options.l2 == "auto":
         _add_ridge_if_needed(state, objective, chosen_l2)
     if state.options is not options:
@@ -64,10 +58,11 @@ def continued_state(design: Design, moments: Moments, requested: Options, parent
     """A warm start. A rate left to `auto` is small, unless the new rows are as many as all before."""
     assert parent.last
     options = with_defaults(requested)
-    start = design.layout.with_unseen(parent.last.weights, parent.means)
+    start = design.layout.with_unseen(parent.last.weights, parent.means, parent.scale)
     encoding = parent.centre, parent.scale, parent.means
     state = State(requested, options, *encoding, start, parent.rows_seen, parent.row_weight, parent.epoch, warm=True)
     state.all_levels, state.constant = parent.all_levels, parent.constant
+    state.errors = parent.errors
     state.chose_l2 = parent.chose_l2 and options.l2 == faded_l2(parent, design.rows)
     if options.method == "auto":
         state.earlier, state.rows_seen = _with_level_priors(parent, design, options), parent.rows_seen + design.rows
@@ -140,29 +135,12 @@ def _begin_descent(state: State, objective: Objective, share: float = 1.0, met: 
     state.start_value = objective.at(state.start, with_gradient=False).value
 
 
-def _noise_deviation(objective: Objective) -> float:
-    """From the residuals of a median fit, which outliers do not sway."""
-    rows = objective.design.sample(20_000)
-    median = replace(objective.on(rows), loss=Loss(Quantile(), 0.5), penalty=Penalty(rows.layout, objective.scaling))
-    fit, spread = QuasiNewton(median, 1e-4).run().point, _typical_deviation(rows.whole.targets)
-    # A fit that passes through every row says nothing of the noise, and leaves no outlier to resist.
-    if ridge.is_wide(median) or fit.loss <= LEAST_NOISE * spread:
-        return math.sqrt(objective.moments.target_variance)
-    return max(median.median_residual(fit.weights) / 0.6745, LEAST_NOISE * spread)
-
-
-def _typical_deviation(targets: Floats) -> float:
-    """The median distance from the median, of the values that differ from it."""
-    distances = abs(targets - np.median(targets))
-    return float(np.median(distances[distances > 0])) if distances.any() else 0.0
-
-
 def _add_ridge_if_needed(state: State, objective: Objective, chosen_l2: float | None) -> None:
     """What can be seen before training. Separation shows only on the way."""
     layout = objective.design.layout
-    if objective.penalty.has_l1:
+    if objective.penalty.has_l1 or (layout.priors and not chosen_l2):
         state.options = state.options.but(l2=0.0)
-    elif ridge.is_wide(objective):
+    elif not layout.priors and ridge.is_wide(objective):
         state.add_ridge(l2 := chosen_l2 or ridge.unit(objective) / ridge.different_rows(objective), layout)
         state.notices.append(ridge.wide_notice(objective, ridge.remedy(l2)))
     elif chosen_l2:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gdcore.kernels.types import Block, Floats, Scaling
+from gdcore.matrix.blocks import without_offsets
 from gdcore.objective.objective import Objective, Point, block_scores
 from gdcore.solvers.curvature import FROM_ALL_ROWS, FROM_SAMPLE, IN_BASIS, Curvature
 from gdcore.solvers.state import NewtonState, Outcome
@@ -17,6 +18,7 @@ from gdcore.solvers.state import NewtonState, Outcome
 SMALL_CELLS = 1_000_000
 ROUNDING_LEVEL = 1e-30  # each tolerance is a share of the loss that a further step may still promise
 LARGE_TOLERANCE = 2e-9
+SMOOTH_TOLERANCE = 1e-5  # overlapping curves trade their last digits slowly, and no prediction feels it
 COARSE_TOLERANCE = 1e-4
 FAR = 30.0  # a score that is as good as infinite
 FINEST_SMOOTHING = 1e-4  # of the loss
@@ -26,7 +28,7 @@ def _largest_move(block: Block, scaling: Scaling, weights: Floats, step: Floats)
     """Of the scores of rows that still count. An outlier far beyond the others moves much at the least step."""
     scores = block_scores(block, scaling, weights)
     margins = abs(scores[:, 0]) if len(weights) == 1 else np.ptp(np.sort(scores)[:, -2:], axis=1)
-    return float(abs(block_scores(block, scaling, step))[margins < 10 * FAR].max(initial=0))
+    return float(abs(block_scores(without_offsets(block), scaling, step))[margins < 10 * FAR].max(initial=0))
 
 
 class QuasiNewton:
@@ -36,7 +38,9 @@ class QuasiNewton:
         design, complete = objective.design, self.curvature.complete
         small = design.rows * design.columns <= SMALL_CELLS
         # Curvature with terms left out can understate what remains, and takes long over the last digits.
-        if tolerance is None:
+        if tolerance is None and design.layout.priors and not complete:
+            tolerance = SMOOTH_TOLERANCE
+        elif tolerance is None:
             tolerance = (ROUNDING_LEVEL if complete else 1e-18) if small else LARGE_TOLERANCE / (1 if complete else 50)
         self.tolerance = tolerance
         self._sizes = np.sqrt(objective.mean_squares) + objective.zeros()

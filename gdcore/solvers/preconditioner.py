@@ -1,5 +1,6 @@
 """A measured curvature, and the steps that follow from it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.linalg import blas, lapack
 from gdcore.kernels.lasso import CurvatureMatrix, minimize_lasso
 from gdcore.kernels.types import Floats
 from gdcore.objective.objective import Objective
+from gdcore.solvers.bands import Banded
 from gdcore.solvers.gram import Dense
 
 Pairs = list[tuple[Floats, Floats]]
@@ -28,7 +30,7 @@ def _factored(matrix: Floats) -> tuple[Floats, Floats, bool]:
 
 
 class Preconditioner:
-    """Full matrices over the dense slots (one for all outputs, or one each), and a diagonal over the rest."""
+    """Full matrices over the dense slots (one for all outputs, or one each), bands over curves, else a diagonal."""
 
     def __init__(
         self,
@@ -37,7 +39,9 @@ class Preconditioner:
         matrices: Floats,
         diagonal: Floats | None,
         vectors: Floats | None = None,
+        bands: Sequence[Banded] = (),
     ) -> None:
+        self._bands = bands
         self.objective, self.matrices, self.diagonal, self.vectors = objective, matrices, diagonal, vectors
         self.slots = dense.slots if dense else np.empty(0, np.intp)
         levels = objective.design.layout.levels
@@ -76,6 +80,8 @@ class Preconditioner:
 
     def _solve_diagonal(self, gradient: Floats, diagonal: Floats) -> Floats:
         out = np.divide(gradient, self._heights, out=np.zeros(gradient.shape), where=self._heights > 0)
+        for banded in self._bands:
+            out[:, banded.slots] = banded.solve(gradient[:, banded.slots])
         bias, live, penalty = self.objective.design.layout.bias, self.objective.live, self.objective.penalty
         # Where the bias and the trained levels move against each other, only a baseline and the ridge feel it.
         for slots in self._levels if live[bias] and not penalty.earlier else ():

@@ -67,7 +67,7 @@ def _safe_rate(objective: Objective, options: Options, distance: float, steepest
     if options.optimizer in _PACE:
         calm = 1.0 if batch == rows or options.optimizer == "adagrad" else min(1.0, noise * math.sqrt(batch))
         return _PACE[options.optimizer] * calm * distance / math.sqrt(spread * objective.live.sum() + 1e-200)
-    rate = 1 / (steepest * _widest(objective, rows % batch or batch) + float(objective.penalty.l2.max()) + 1e-200)
+    rate = 1 / (steepest * _widest(objective, rows % batch or batch) + objective.penalty.steepest + 1e-200)
     if options.optimizer == "adadelta":
         return max(rate, distance / math.sqrt(spread) * (1.0 if batch > 1 else noise))
     if batch == rows:

@@ -90,14 +90,14 @@ def bound(objective: Objective, near: Floats, limit: Floats) -> Bounded | None:
     """From weights that are far along their way, and much further. None where all rows are separated, or none."""
     layout, means = objective.design.layout, objective.moments.mean
     if objective.live[layout.bias]:
-        objective = replace(objective, scaling=with_all_levels(layout, objective.scaling))
+        objective = replace(objective, scaling=with_all_levels(layout, objective.scaling, of_products=False))
     curvature = Curvature(objective)
     at_limit, at_start = (curvature.hessian(weights) for weights in (limit, objective.constant_model()))
     flat = (at_limit.heights < FLAT * at_start.heights).any(axis=0)
     weights = layout.from_averages(near, means * ~flat) if objective.live[layout.bias] else near
     free, sizes = _free_directions(objective, weights, at_limit, at_start)
     probe = free.part_of(np.random.RandomState(0).normal(size=weights.shape))
-    moves = objective.scores(probe)
+    moves = objective.moves(probe)
     moved = np.flatnonzero((np.ptp(moves, axis=1) if len(weights) > 1 else abs(moves[:, 0])) > 1e-5)
     if not len(moved) or (len(moved) == objective.design.rows and len(weights) == 1):
         return None

@@ -13,6 +13,7 @@ from gdcore.matrix.design import Design
 from gdcore.matrix.layout import Layout
 from gdcore.matrix.moments import Moments
 from gdcore.matrix.scaling import with_all_levels
+from gdcore.objective.intervals import Errors
 from gdcore.objective.metrics import Metrics
 from gdcore.objective.objective import Objective, Point
 from gdcore.objective.penalty import Penalty
@@ -105,6 +106,7 @@ class State:
     earlier: Quadratic | None = None  # the rows that a warm start weighs its own against
     learnt: Quadratic | None = None  # all rows so far, for the next one
     constant: Array | None = None  # the scores of a model of the bias alone
+    errors: Errors | None = None  # on held-out rows, for intervals
     trained_on: Integers | None = None  # a bit for each row of the table, unless all were trained on
 
     @property
@@ -124,7 +126,8 @@ class State:
 
     def objective(self, design: Design, moments: Moments) -> Objective:
         options, l2 = self.options, 0.0 if self.options.l2 == "auto" else self.options.l2
-        penalty = Penalty(design.layout, self.scaling, options.l1, l2, on_own_units=not options.standardize)
+        weight = self.rows_seen * self.row_weight
+        penalty = Penalty(design.layout, self.scaling, float(options.l1), l2, not options.standardize, weight)
         penalty = penalty.after(self.earlier, design.total_weight) if self.earlier else penalty
         return Objective(design, moments, self.scaling, options.loss, penalty)
 

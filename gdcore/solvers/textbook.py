@@ -49,6 +49,7 @@ class TextbookSolver(Solver):
             momentum=options.momentum or 0.0,
             l1=penalty.l1 if penalty.has_l1 else np.empty(0),
             l2=penalty.l2,
+            coupling=penalty.coupling_entries,
             saves_shrinkage=self._batch_size < design.rows,
         )
         centre = objective.sparse.centre * objective.sparse.scale
@@ -72,7 +73,8 @@ class TextbookSolver(Solver):
 
     def _cheapest_mode(self) -> int:
         optimizer, penalty, l2 = self._options.optimizer, self.objective.penalty, self._sparse_l2
-        if optimizer == "plain" and not penalty.has_l1 and self._batch_size <= self._tile_rows and (l2 == l2[:1]).all():
+        is_even = not penalty.has_l1 and penalty.coupling is None and (l2 == l2[:1]).all()
+        if optimizer == "plain" and is_even and self._batch_size <= self._tile_rows:
             return DIRECT
         if optimizer == "adagrad" and len(l2) > self._batch_size and not (penalty or self._sparse.centre_square):
             return ON_ROWS_SLOTS

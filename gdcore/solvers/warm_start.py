@@ -14,8 +14,8 @@ from gdcore.solvers.state import State
 
 FEW_ROWS = 0.1  # of those that a model has learnt from
 # What a warm start takes over: what the weights mean, which it cannot change, and how they were trained.
-_FIXED = ("family", "standardize", "fit_bias", "positive_class", "init")
-_OBJECTIVE = ("l1", "l2", "huber_delta", "quantile", "class_weight", "seed")
+_FIXED = ("formula", "family", "proportions", "standardize", "fit_bias", "positive_class", "init")
+_OBJECTIVE = ("l1", "l2", "huber_delta", "quantile", "theta", "tweedie_power", "class_weight", "seed")
 
 
 def continued_options(options: Options, parent: State, rows: int) -> Options:
@@ -24,8 +24,10 @@ def continued_options(options: Options, parent: State, rows: int) -> Options:
     for name in _FIXED:
         if str(given.get(name, "auto")) not in ("auto", str(getattr(used, name))):
             raise TrainingError("conflicting_options", f"A warm start keeps the model's {name}. Leave {name} out.")
-    if options.search:
-        raise TrainingError("conflicting_options", "A warm start goes on from the model, so it takes no search.")
+    if options.search or options.l1 == "auto":
+        raise TrainingError(
+            "conflicting_options", "A warm start goes on from the model, so it takes no search, nor l1=auto."
+        )
     inherited = {name: getattr(used, name) for name in _OBJECTIVE}
     if parent.chose_l2:
         inherited["l2"] = faded_l2(parent, rows)
@@ -69,7 +71,7 @@ def remembered(objective: Objective, state: State, hessian: Hessian) -> Quadrati
     loss = state.last.value - penalty.value(weights) + (odds * penalty.earlier.value(weights) if penalty.earlier else 0)
     if penalty.earlier:
         hessian = hessian.plus(penalty.earlier.hessian, odds)
-    gradient = -penalty.l2 * weights  # at the optimum, which a kink or a bound would only blur
+    gradient = -penalty.times(weights)  # at the optimum, which a kink or a bound would only blur
     if (penalty.has_l1 or state.stop_reason != "converged") and not objective.family.kinked:
         gradient = penalty.added_to(objective.at(weights).gradient, weights) + gradient
     share = 1 / (1 + odds)
@@ -83,7 +85,9 @@ def with_new_slots(parent: State, layout: Layout, origins: Indices, is_new: Any)
     assert parent.last
     assert parent.learnt
     learnt, kept = parent.learnt, ~is_new
-    weights = layout.with_unseen(parent.last.weights[:, origins] * kept, parent.means[origins] * kept)
+    weights = layout.with_unseen(
+        parent.last.weights[:, origins] * kept, parent.means[origins] * kept, parent.scale[origins]
+    )
     for slots in layout.levels.values():
         weights[:, slots] += weights[:, slots.stop, None] * is_new[slots]
     places = np.empty(len(parent.means), np.intp)

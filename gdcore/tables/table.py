@@ -1,7 +1,7 @@
 """A typed table in memory: what the reader makes and terms take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -36,6 +36,10 @@ class Column:
             return np.zeros(self.values.shape[0], bool)
         absent: NDArray[np.bool_] = self.values == NO_LEVEL if self.type == "category" else np.isnan(self.values)
         return absent
+
+    def take(self, rows: Any) -> "Column":
+        """Or all, where `rows` is None. Some levels may then be out of use."""
+        return self if rows is None else replace(self, values=self.values[rows])
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,17 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from gdcore.errors import Notice, counted, listed, quoted
+from gdcore.errors import Notice, TrainingError, counted, listed, quoted, suggestion
 from gdcore.kernels.types import Codes, Floats
 from gdcore.matrix.design import are_counts
 from gdcore.matrix.layout import Span
+from gdcore.options import Label
 from gdcore.tables.levels import any_case_words, as_category, code_table, find_level, in_natural_order, places_of
 from gdcore.tables.table import Column, ColumnType
-from gdcore.terms.expressions import Expression, Lookup
-from gdcore.terms.term import Columns, Entries, Input, TrainingRows
+from gdcore.tables.text import level_text
+from gdcore.terms.expressions import Expression, Lookup, apply
+from gdcore.terms.term import Axis, Columns, Entries, Input, TrainingRows
 
 RARE_ROWS = 5  # a level with fewer rows than this, and less than RARE_SHARE of them, is pooled
 RARE_SHARE = 0.01
+DRAWN_LEVELS = 31  # the commonest
 
 
 class Category(Input, frozen=True):
@@ -28,6 +31,7 @@ class Category(Input, frozen=True):
     has_missing: bool
     from_numbers: bool
     has_baseline: bool = True
+    strength: float | None = None  # of the prior that shrinks its levels
 
     @classmethod
     def suits(cls, column: Column) -> bool:
@@ -83,33 +87,58 @@ class Category(Input, frozen=True):
 
     @property
     def span(self) -> Span:
-        return Span(self.name, self.unseen_code + 1, "levels")
+        prior = None if self.strength is None else np.full((self.unseen_code + 1, 1), self.strength)
+        return Span(self.title, self.unseen_code + 1, "levels", [0] * self.has_baseline, prior=prior)
+
+    @property
+    def slot_names(self) -> Sequence[str | None]:
+        """Also of the pooled levels and the empty cells, whose weights a model's `columns` otherwise show."""
+        named: list[str | None] = [f"{self.name}={label}" for label in self.tick_labels]
+        return [None] * self.has_baseline + named[self.has_baseline :] + [None]
 
     @property
     def weight_names(self) -> Sequence[str | None]:
-        named: list[str | None] = [f"{self.name}={level}" for level in self.levels]
-        named[: self.has_baseline] = [None] * self.has_baseline
-        return named + [None] * (self.unseen_code + 1 - len(named))
+        return [*self.slot_names[: len(self.levels)], *[None] * (self.unseen_code + 1 - len(self.levels))]
 
-    def encode(self, columns: Columns) -> Entries:
-        return Entries(self.codes(columns[self.name])[:, None])
+    def column(self, columns: Columns) -> Column:
+        return columns[self.name]
 
-    def _but(self, **changes: Any) -> Self:
-        return type(self)(**self.model_dump() | changes)
+    def values(self, columns: Columns) -> Codes:
+        return self.codes(self.column(columns))
+
+    def encode_values(self, values: Sequence[Any]) -> Entries:
+        return Entries(values[0][:, None])
+
+    def axis(self, values: Codes) -> Axis:
+        counts = np.bincount(values, minlength=self.unseen_code)[: self.unseen_code]
+        codes, labels = np.sort(np.argsort(-counts, kind="stable")[:DRAWN_LEVELS]), self.tick_labels
+        return Axis(self.name, "category", [labels[code] for code in codes.tolist()], codes)
 
     def without_baseline(self) -> Self:
-        return self._but(has_baseline=False)
+        return self.but(has_baseline=False)
+
+    def with_baseline(self, level: Label | None) -> Self:
+        if level is None:
+            return self
+        labels, text = (
+            self.tick_labels[: len(self.levels)],
+            str(level) if isinstance(level, str | bool) else level_text(level),
+        )
+        if (code := labels.index(text) if text in labels else self.code_of(text)) >= len(labels):
+            message = f"baselines names {quoted(text)} for {quoted(self.name)}, whose levels are {listed(labels)}."
+            raise TrainingError("unknown_level", message + suggestion(text, labels), self.name)
+        return self.but(levels=[self.levels[code], *self.levels[:code], *self.levels[code + 1 :]])
 
     def extended(self, columns: Columns) -> tuple[Self, slice]:
-        column = as_category(columns[self.name])
+        column = as_category(self.column(columns))
         in_use = (column.levels[code] for code in np.unique(column.values[column.values >= 0]).tolist())
         # Where the pooled levels or the empty cells are the baseline, no level can go before them.
         new = [level for level in in_use if self.code_of(level) == self.unseen_code] if self.levels else []
         put_in = slice(len(self.levels), len(self.levels) + len(new))
-        return self._but(levels=[*self.levels, *in_natural_order(new)]) if new else self, put_in
+        return self.but(levels=[*self.levels, *in_natural_order(new)]) if new else self, put_in
 
     def expression(self, weights: Floats) -> Expression:
-        return Lookup(self.name, weights)
+        return Lookup(self, weights)
 
     def describe(self, weights: list[Any]) -> dict[str, Any]:
         return {
@@ -153,7 +182,10 @@ class Category(Input, frozen=True):
         return notices
 
     def notices(self, column: Column) -> list[Notice]:
-        notices, column = self._empty_cell_notices(column), as_category(column)
+        return self._empty_cell_notices(column) + self.unseen_notices(column)
+
+    def unseen_notices(self, column: Column) -> list[Notice]:
+        notices, column = [], as_category(column)
         codes = [code for code, level in enumerate(column.levels) if self.code_of(level) == self.unseen_code]
         counts = np.bincount(column.values + 1, minlength=len(column.levels) + 1)[1:] if codes else None
         if counts is not None and counts[codes].any():
@@ -164,3 +196,12 @@ class Category(Input, frozen=True):
             )
             notices.append(Notice(code="unseen_level", message=message, column=self.name))
         return notices
+
+
+def cell_number(categories: Sequence[Category]) -> Expression:
+    """A row's place in the grid of these categories' codes."""
+    parts, stride = [], 1
+    for category in reversed(categories):
+        parts.append(category.expression(np.arange(category.unseen_code + 1.0)[:, None] * stride))
+        stride *= category.unseen_code + 1
+    return apply("+", *parts)

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gdcore.errors import Notice, TrainingError, quoted
+from gdcore.errors import Notice, TrainingError, among_rows, quoted
 from gdcore.kernels.types import Block, Floats
 from gdcore.matrix.blocks import new_block
 from gdcore.matrix.layout import Indices, Layout
 from gdcore.matrix.threads import in_order
 from gdcore.tables.table import Column
-from gdcore.terms.term import Entries, Input, Term
+from gdcore.terms.category import Category
+from gdcore.terms.quantity import Offset, Quantity
+from gdcore.terms.term import Columns, Entries, Input, Term
 
 # Makes an array of a shape and type. The service's keeps large ones on disk.
 Allocate = Callable[[tuple[int, ...], Any], NDArray[Any]]
@@ -26,14 +28,29 @@ class Encoder:
     def __init__(self, terms: Sequence[Term]) -> None:
         self.terms = list(terms)
         self.layout = layout = Layout([term.span for term in terms])
-        self._dense = [term for term, span in zip(terms, layout.spans, strict=True) if span.kind == "dense"]
+        self._dense = [
+            term for term, span in zip(terms, layout.spans, strict=True) if span.kind == "dense" and span.size
+        ]
+        self.offsets = [term for term in terms if isinstance(term, Offset)]
         self._sparse = [terms[number] for number in layout.sparse_spans]
         self._first_slots = [layout.slots[number].start - layout.bias - 1 for number in layout.sparse_spans]
 
     @cached_property
     def inputs(self) -> dict[str, Input]:
         """By the name of the column."""
-        return {one.name: one for term in self.terms for one in term.inputs}
+        inputs = {one.name: one for term in self.terms for one in term.inputs}
+        return inputs | {one.name: one for term in self.terms for one in term.inputs if one is term}
+
+    @cached_property
+    def computes(self) -> bool:
+        """Whether any term is more than a column as it is."""
+        return any(term.inputs[0] is not term for term in self.terms)
+
+    @cached_property
+    def _further_categories(self) -> list[Category]:
+        """Those that are no column's own."""
+        found = {one.name: one for term in self.terms for one in term.variables if isinstance(one, Category)}
+        return [one for name, one in found.items() if not isinstance(self.inputs.get(name), Category)]
 
     @cached_property
     def weight_names(self) -> list[str]:
@@ -62,28 +79,43 @@ class Encoder:
         return encoder, origins, is_new
 
     def check_names(self) -> None:
-        if len(set(self.weight_names)) < len(self.weight_names):
+        if len(self.terms) > 1 and len(set(self.weight_names)) < len(self.weight_names):
             ((name, _),) = Counter(self.weight_names).most_common(1)
             raise TrainingError(
-                "duplicate_weight_name", f"Two weights would be called {quoted(name)}. Rename a column."
+                "duplicate_weight_name",
+                f"Two weights would be called {quoted(name)}. Rename a column, or leave a term out.",
             )
 
     def notices(self, columns: Iterable[Column]) -> list[Notice]:
         """About cells that the terms have to stand in for."""
-        return [notice for column in columns for notice in self.inputs[column.name].notices(column)]
+        by_name = {column.name: column for column in columns}
+        notices = [notice for name, column in by_name.items() for notice in self.inputs[name].notices(column)]
+        return notices + [
+            notice for one in self._further_categories for notice in one.unseen_notices(one.column(by_name))
+        ]
 
     def encode(
         self, columns: Iterable[Column], count: int, rows: Indices | None = None, allocate: Allocate = np.empty
     ) -> Block:
         """Takes `rows` of the columns, or all `count`."""
         by_name, count = {column.name: column for column in columns}, count if rows is None else len(rows)
+        if rows is not None and self.computes:  # a row that is not taken must not be in the way
+            with among_rows(rows):
+                return self.encode([by_name[name].take(rows) for name in self.inputs], count, None, allocate)
         numbers = self._dense_block([term.encode(by_name) for term in self._dense], count, rows, allocate)
+        offsets = sum(term.values(by_name) for term in self.offsets) if self.offsets else None
         if not self._sparse:
-            return new_block(numbers)
-        parts = [_taken(term.encode(by_name), rows) for term in self._sparse]
-        if all(isinstance(part, Entries) for part in parts):
-            return new_block(numbers, *self._side_by_side(parts, count, allocate))
-        return new_block(numbers, *self._compressed(parts, count))
+            return new_block(numbers, offsets=offsets)
+        if self._entry_count:
+            sparse = self._side_by_side(by_name, count, rows, allocate)
+        else:
+            sparse = self._compressed(by_name, rows)
+        return new_block(numbers, *sparse, offsets=offsets)
+
+    @cached_property
+    def _entry_count(self) -> int | None:
+        counts = [term.entry_count for term in self._sparse]
+        return None if None in counts else sum(filter(None, counts))
 
     @cached_property
     def _fills(self) -> Floats:
@@ -93,49 +125,63 @@ class Encoder:
         if len(parts) == 1 and parts[0].ndim == 2 and np.isnan(self._fills).all():  # the caller's array, uncopied
             return parts[0] if rows is None else parts[0][rows]
         lines = [line for part in parts for line in (part.T if part.ndim == 2 else [part])]
-        numbers, size = allocate((count, len(lines)), np.float64), max(256, _STRETCH_CELLS // (len(lines) + 1))
+        numbers = allocate((count, len(lines)), np.float64)
 
-        def fill_stretch(start: int) -> None:
-            taken: Any = slice(start, start + size) if rows is None else rows[start : start + size]
-            by_column = np.array([line[taken] for line in lines])
+        def fill_stretch(stretch: tuple[slice, Any]) -> None:
+            by_column = np.array([line[stretch[1]] for line in lines])
             np.copyto(by_column, self._fills, where=np.isnan(by_column))
-            numbers[start : start + size] = by_column.T
+            numbers[stretch[0]] = by_column.T
 
         if lines:
-            list(in_order(fill_stretch, range(0, count, size)))
+            list(in_order(fill_stretch, _stretches(count, rows, len(lines))))
         return numbers
 
-    def _side_by_side(self, parts: list[Entries], count: int, allocate: Allocate) -> tuple[Any, Any, Any]:
-        width, at = sum(part.slots.shape[1] for part in parts), 0
+    def _side_by_side(
+        self, columns: Columns, count: int, rows: Indices | None, allocate: Allocate
+    ) -> tuple[Any, Any, Any]:
+        """Where all rows have equally many entries. Only a stretch of them is ever held twice."""
+        known: dict[object, Any] = {}
+
+        def values_of(variable: Term) -> Any:
+            if (key := variable.name if isinstance(variable, Quantity) else id(variable)) not in known:
+                known[key] = variable.values(columns)
+            return known[key]
+
+        def parts(taken: Any) -> list[Entries]:
+            return [
+                term.encode_values([one[taken] for one in own]) for term, own in zip(self._sparse, by_term, strict=True)
+            ]
+
+        by_term, width = [list(map(values_of, term.variables)) for term in self._sparse], self._entry_count or 0
+        stretches = _stretches(count, rows, width // 4)
+        first = parts(stretches[0][1])
         slots = allocate((count, width), np.int32)
-        values = allocate((count, width), np.float64) if any(part.values is not None for part in parts) else None
-        for part, first in zip(parts, self._first_slots, strict=True):
-            own = slice(at, at := at + part.slots.shape[1])
-            np.add(part.slots, first, out=slots[:, own])
-            if values is not None:
-                values[:, own] = 1 if part.values is None else part.values
+        values = allocate((count, width), np.float64) if any(part.values is not None for part in first) else None
+
+        def fill_stretch(stretch: tuple[slice, Any]) -> None:
+            at, (own_rows, taken) = 0, stretch
+            for part, first_slot in zip(parts(taken) if own_rows.start else first, self._first_slots, strict=True):
+                own = own_rows, slice(at, at := at + part.slots.shape[1])
+                np.add(part.slots, first_slot, out=slots[own])
+                if values is not None:
+                    values[own] = 1 if part.values is None else part.values
+
+        list(in_order(fill_stretch, stretches))
         starts = np.arange(0, (count + 1) * width, width, dtype=np.uint64)
         return starts, slots.view(np.uint32).ravel(), None if values is None else values.ravel()
 
-    def _compressed(self, parts: list[Any], count: int) -> tuple[Any, Any, Any]:
+    def _compressed(self, columns: Columns, rows: Indices | None) -> tuple[Any, Any, Any]:
         from scipy import sparse
 
-        def as_csr(part: Any, size: int) -> Any:
-            if not isinstance(part, Entries):
-                return part
-            values = np.ones(part.slots.shape) if part.values is None else part.values
-            starts = np.arange(count + 1) * part.slots.shape[1]
-            return sparse.csr_array((values.ravel(), part.slots.ravel(), starts), (count, size))
-
-        matrices = [as_csr(part, term.span.size) for part, term in zip(parts, self._sparse, strict=True)]
+        matrices = [term.sparse_matrix(columns) for term in self._sparse]
+        matrices = matrices if rows is None else [matrix[rows] for matrix in matrices]
         joined = matrices[0] if len(matrices) == 1 else sparse.hstack(matrices, format="csr")
         slots = joined.indices[: joined.nnz].astype(np.int32, copy=False).view(np.uint32)
         return joined.indptr, slots, joined.data[: joined.nnz]
 
 
-def _taken(part: Any, rows: Indices | None) -> Any:
-    if rows is None:
-        return part
-    if not isinstance(part, Entries):
-        return part[rows]
-    return Entries(part.slots[rows], None if part.values is None else part.values[rows])
+def _stretches(count: int, rows: Indices | None, width: int) -> list[tuple[slice, Any]]:
+    """Each has its place among the rows that are taken, and among all. It is short enough to stay in the cache."""
+    size = max(256, _STRETCH_CELLS // (width + 1))
+    places = [slice(start, start + size) for start in range(0, count or 1, size)]
+    return [(place, place if rows is None else rows[place]) for place in places]

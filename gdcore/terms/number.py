@@ -11,8 +11,8 @@ from gdcore.kernels.types import Floats
 from gdcore.matrix.layout import Span
 from gdcore.tables.table import Column, ColumnType
 from gdcore.tables.text import date_text
-from gdcore.terms.expressions import Cell, Constant, Expression
-from gdcore.terms.term import Columns, Input, TrainingRows
+from gdcore.terms.expressions import Cell, Expression, Table
+from gdcore.terms.term import Axis, Columns, Input, TrainingRows
 
 
 class Number(Input, frozen=True):
@@ -57,8 +57,22 @@ class Number(Input, frozen=True):
     def encode(self, columns: Columns) -> Any:
         return columns[self.name].values
 
+    def encode_values(self, values: Sequence[Any]) -> Any:
+        return values[0]
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.name, self.fill)
+
+    def values(self, columns: Columns) -> Floats:
+        return self.positions(columns[self.name])
+
+    def axis(self, values: Floats) -> Axis:
+        ends = np.array([values.min(), values.max()])
+        return Axis(self.name, self.type, ends.tolist(), ends)
+
     def expression(self, weights: Floats) -> Expression:
-        return Constant(weights[0]) * Cell(self.name)
+        return Table((), weights[0]) * self.cell
 
     def describe(self, _weights: list[Any]) -> dict[str, Any]:
         return {"name": self.name, "type": self.type, "fill": self.fill}

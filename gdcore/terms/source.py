@@ -1,36 +1,43 @@
 """A table as the rows of a fit: which of them count, their target, and their way into a design."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gdcore.errors import Notice, TrainingError, counted, listed, quoted
+from gdcore.errors import Notice, TrainingError, among_rows, counted, listed, quoted
+from gdcore.formulas.syntax import Node, call
 from gdcore.kernels.types import Floats
 from gdcore.matrix.blocks import with_targets
 from gdcore.matrix.design import Design, are_counts
 from gdcore.matrix.layout import Indices
+from gdcore.objective.families import PROPORTIONS
+from gdcore.objective.family import Loss
 from gdcore.options import Label, MissingPolicy, Options
 from gdcore.tables.levels import as_category
 from gdcore.tables.table import Column
+from gdcore.tables.words import holds_text
 from gdcore.terms import screening
+from gdcore.terms.building import Builder
+from gdcore.terms.category import Category
 from gdcore.terms.copies import copies_among, numbered
 from gdcore.terms.encoder import Allocate, Encoder
 from gdcore.terms.roles import Roles
-from gdcore.terms.targets import check_row_weights, known_target, learn_target
-from gdcore.terms.term import TrainingRows, default_term
+from gdcore.terms.targets import check_row_weights, known_target, learn_target, on_scale
+from gdcore.terms.term import Term, TrainingRows, default_term
+from gdcore.terms.variables import Variables
 
 Mask = NDArray[np.bool_]
+AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 
 class Known(NamedTuple):
     """What an earlier fit learnt. Further rows are read by it."""
 
     encoder: Encoder
-    family: str
+    loss: Loss
     classes: list[Label] | None
 
 
@@ -61,23 +68,39 @@ class Source:
     ) -> None:
         """`validation` reads held-out rows that come apart from the table."""
         self.roles, self.known, self._validation, self._allocate = roles, known, validation, allocate
-        self.validates, self._fit_bias = validation is not None, options.fit_bias
+        self.validates, self._fit_bias = (
+            validation is not None,
+            roles.formula.has_bias if roles.formula else options.fit_bias,
+        )
         self._row_notices: list[Notice] = []
         self._column_notices: list[Notice] = []
         self._features = self._without_counters()
         self._rows = _positions(self._with_all_cells(self._with_weight(self._with_target()), missing))
         self.row_weights = self._weights_of(self._rows)
         values = roles.target.take(self._rows)
-        self.target = known_target(values, known.family, known.classes) if known else learn_target(values, options)
+        if known:
+            target = known_target(values, known.loss.family, known.classes)
+        else:
+            target = learn_target(values, options, roles.weight is not None)
+        with among_rows(self._rows):
+            self.target = on_scale(target, values.name, scale := known.loss.scale if known else options.scale)
+        self._loss = Loss(target.family, scale=scale)
         self.classes = len(self.target.classes or ())
         self.outputs = self.classes if self.classes > 2 else 1
         self.group = self._find_group()
+        self.chooses = bool(roles.formula and roles.formula.chooses)  # then `learn` gives only the terms to start from
         self.split_by = roles.time or self.group  # the column that decides which rows are held out
+
+    def resolved(self, options: AnyOptions) -> AnyOptions:
+        """With what the target and the formula say."""
+        options = options.but(family=self.target.family.name)
+        options = options.but(proportions=True) if self.target.family is PROPORTIONS else options
+        return options if options.fit_bias == self._fit_bias else options.but(fit_bias=self._fit_bias)
 
     def _without_counters(self) -> list[Column]:
         """A lone one is kept: there is nothing else that the caller could have meant."""
         columns = self.roles.features
-        if not self.roles.screened or len(columns) < 2:
+        if not self.roles.screened or len(self.roles.columns) < 2:
             return columns
         notices = {column.name: notice for column in columns if (notice := screening.counter_notice(column))}
         self._row_notices += notices.values()
@@ -97,7 +120,7 @@ class Source:
         return self.roles.group or coarsest
 
     def _outcome(self, rows: Indices | None, counts: Callable[[], Floats]) -> screening.Outcome:
-        table_rows, own = self._in_table(rows), slice(None) if rows is None else rows
+        table_rows, own = self.in_table(rows), slice(None) if rows is None else rows
         training = TrainingRows(table_rows, self._weights_of(table_rows), pools=self.roles.screened)
         return screening.Outcome(self.target.numbers[own], self.classes, training, lambda: counts()[own])
 
@@ -135,11 +158,11 @@ class Source:
     def copies(self) -> tuple[Indices | None, bool]:
         """As `copies_among` gives them."""
         rows = TrainingRows(self._rows)
-        return copies_among([rows.of(column) for column in self._useful(rows)[0]], self.target.numbers)
+        return copies_among([rows.of(column) for column in self._in_use(rows)], self.target.numbers)
 
     def mask_of(self, rows: Indices | None) -> Mask | None:
         """Over the table's rows; None for all."""
-        if (table_rows := self._in_table(rows)) is None:
+        if (table_rows := self.in_table(rows)) is None:
             return None
         mask = np.zeros(len(self.roles.target.numbers), bool)
         mask[table_rows] = True
@@ -167,7 +190,7 @@ class Source:
     def _with_all_cells(self, kept: Mask, missing: MissingPolicy) -> Mask:
         if missing == "impute":
             return kept
-        used, _ = self._useful(TrainingRows(_positions(kept)))
+        used = self._in_use(TrainingRows(_positions(kept)))
         if missing == "error":
             refuse_empty_cells(used, kept)
         gappy = [column for column in used if (column.missing & kept).any()]
@@ -189,7 +212,11 @@ class Source:
         reasons = [screening.reason_to_leave_out(column, rows, self._fit_bias) for column in columns]
         return [column for column, why in zip(columns, reasons, strict=True) if not why], list(filter(None, reasons))
 
-    def _in_table(self, rows: Indices | None) -> Indices | None:
+    def _in_use(self, rows: TrainingRows) -> list[Column]:
+        """As far as can be told before the terms are learnt."""
+        return [*self._useful(rows)[0], *self.roles.named] or self._features
+
+    def in_table(self, rows: Indices | None) -> Indices | None:
         return rows if self._rows is None else self._rows if rows is None else self._rows[rows]
 
     def _weights_of(self, table_rows: Indices | None) -> Floats | None:
@@ -198,10 +225,17 @@ class Source:
     def learn(self, rows: Indices | None) -> Encoder:
         if self.known:
             return self.known.encoder
-        outcome, terms = self._outcome(rows, self._independent_counts), []
+        builder, formula = self.builder(rows), self.roles.formula
+        defaults = list(builder.variables.defaults.values())
+        with among_rows(self.in_table(rows)):
+            terms = builder.terms(formula) if formula and not formula.is_auto else defaults or self._texts(builder)
+            return Encoder([*terms, *map(builder.standalone, self.roles.offsets)])
+
+    def builder(self, rows: Indices | None) -> Builder:
+        outcome, terms, roles = self._outcome(rows, self._independent_counts), [], self.roles
         useful, self._column_notices = self._useful(outcome.rows)
         for column in useful:
-            code = screening.as_code(column, outcome) if self.roles.screened and column is not self.roles.time else None
+            code = screening.as_code(column, outcome) if roles.screened and column is not roles.time else None
             if not code:
                 terms.append(default_term(column, outcome.rows))
             elif why := screening.reason_to_leave_out(code[0], outcome.rows, self._fit_bias):
@@ -209,42 +243,79 @@ class Source:
             else:  # most codes are often rare, and a ridge then serves them better than one shared weight
                 terms.append(default_term(code[0], outcome.rows._replace(pools=False)))
                 self._column_notices.append(code[1])
-        return Encoder(terms)
+        terms = [
+            one.with_baseline(roles.baselines.get(one.name)) if isinstance(one, Category) else one for one in terms
+        ]
+        read = roles.columns if roles.formula else roles.named if terms else roles.columns
+        columns = {column.name: column.take(outcome.rows.positions) for column in read}
+        return Builder(Variables(columns, outcome.rows.weights, roles.baselines, terms))
+
+    @cached_property
+    def text_columns(self) -> list[str]:
+        return [column.name for column in self._features if holds_text(column)]
+
+    def _texts(self, builder: Builder) -> list[Term]:
+        """Where no other column is of use."""
+        return [builder.standalone(call("text", Node("column", name))) for name in self.text_columns]
 
     def columns(self, encoder: Encoder, rows: Indices | None = None) -> list[Column]:
         """The cells that the encoder reads, but for those of an array, of which there is nothing to tell."""
-        taken, by_name = TrainingRows(self._in_table(rows)), {column.name: column for column in self.roles.features}
-        columns = (by_name[name] for name in encoder.inputs)
-        return [replace(column, values=taken.of(column)) for column in columns if column.values.ndim == 1]
+        by_name = {column.name: column for column in self.roles.columns}
+        return [
+            column.take(self.in_table(rows)) for name in encoder.inputs if (column := by_name[name]).values.ndim == 1
+        ]
 
     def encode(self, encoder: Encoder, rows: Indices | None = None) -> Design:
-        table_rows, targets = self._in_table(rows), self.target.numbers
-        block = encoder.encode(self.roles.features, len(self.roles.target.numbers), table_rows, self._allocate)
+        table_rows, targets = self.in_table(rows), self.target.numbers
+        block = encoder.encode(self.roles.columns, len(self.roles.target.numbers), table_rows, self._allocate)
         block = with_targets(block, targets if rows is None else targets[rows], self._weights_of(table_rows))
         return Design(encoder.layout, block, self.classes)
+
+    def as_known(self, encoder: Encoder) -> Known:
+        return Known(encoder, self._loss, self.target.classes)
 
     def validation(self, encoder: Encoder) -> "Source":
         assert self._validation
         try:
-            return self._validation(Known(encoder, self.target.family, self.target.classes))
+            return self._validation(self.as_known(encoder))
         except TrainingError as error:
             raise error.within("In the validation dataset") from None
 
     def check(self, encoder: Encoder) -> None:
         """After `learn` gave `encoder`."""
-        if not encoder.terms:
+        if len(encoder.terms) == len(encoder.offsets):
             reasons = " ".join(notice.message for notice in (*self._column_notices, *self._row_notices)[:5])
             message = f"No column is left to learn {quoted(self.roles.target.name)} from. {reasons}"
             raise TrainingError("no_features", message.strip())
         if all(column.values.ndim == 1 for column in self.roles.features):  # the names of an array differ
             encoder.check_names()
+        self._check_roles(encoder)
         if self.validates:
             self.validation(encoder)
+
+    def _check_roles(self, encoder: Encoder) -> None:
+        categories = {one.name for term in encoder.terms for one in term.variables if isinstance(one, Category)}
+        for name in self.roles.baselines.keys() - categories:
+            message = f"baselines names {quoted(name)}, which is no category of this model."
+            raise TrainingError("conflicting_options", message, name)
+        if encoder.offsets and self.outputs > 1:
+            raise TrainingError(
+                "conflicting_options", "An offset is added to one score, and more than two classes have several."
+            )
+        if self._loss.link.name == "identity" and any(node.parts[0].calls("log") for node in self.roles.offsets):
+            message = (
+                "An exposure multiplies a prediction only under a log link. Set family to poisson, tweedie or the like."
+            )
+            raise TrainingError("conflicting_options", message)
 
     def notices(self, encoder: Encoder) -> list[Notice]:
         """About the rows and columns, after `learn` gave `encoder`."""
         columns = self.columns(encoder)
         if self.known:
             return [*self._row_notices, *encoder.notices(columns)]
-        cells = (encoder.inputs[column.name].training_notices(column, self._fit_bias) for column in columns)
-        return [*self._row_notices, *self._column_notices, *(notice for own in cells for notice in own)]
+        is_meant = self._fit_bias or self.roles.formula is not None
+        cells = (encoder.inputs[column.name].training_notices(column, is_meant) for column in columns)
+        left = [
+            one for one in self._column_notices if one.column not in encoder.inputs or one.code == "codes_as_category"
+        ]
+        return [*self._row_notices, *left, *(notice for own in cells for notice in own)]

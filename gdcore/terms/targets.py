@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdcore import limits
-from gdcore.errors import TrainingError, listed, quoted
+from gdcore.errors import RowError, TrainingError, listed, quoted
 from gdcore.kernels.types import Floats
 from gdcore.matrix.layout import Indices
-from gdcore.objective.families import FAMILIES
+from gdcore.objective.family import Family
+from gdcore.objective.links import Link
 from gdcore.options import Label, Options
 from gdcore.tables.levels import BOOLEAN_LEVELS, code_table
 from gdcore.tables.markers import is_missing_marker
@@ -76,7 +77,7 @@ def _is_absent(value: Any) -> bool:
 
 @dataclass(frozen=True)
 class Target:
-    family: str
+    family: Family
     classes: list[Label] | None
     numbers: Floats  # a class is its position in `classes`
 
@@ -164,10 +165,27 @@ def _numbers_text(numbers: Floats) -> str:
     return ", ".join(str(_plain(number)) for number in numbers.tolist())
 
 
-def learn_target(values: Values, options: Options) -> Target:
+def _family(values: Values, options: Options, has_weights: bool) -> Family:
+    if options.family == "auto":
+        name = "linear" if options.scale else "logistic" if options.proportions else _auto_family(values)
+        options = options.but(family=name)
+    elif options.family == "logistic" and options.proportions is None:
+        options = options.but(proportions=_are_proportions(values, has_weights))
+    return options.loss.family
+
+
+def _are_proportions(values: Values, has_weights: bool) -> bool:
+    """Without trials, a few values such as 0, 0.5 and 1 are classes."""
+    numbers = values.numbers
+    if values.labels is not None or numbers.min() < 0 or numbers.max() > 1:
+        return False
+    return _distinct(numbers, 2 if has_weights else max(2, min(20, len(numbers) // 5))) is None
+
+
+def learn_target(values: Values, options: Options, has_weights: bool) -> Target:
     _check_size(values)
-    family = _auto_family(values) if options.family == "auto" else options.family
-    if not FAMILIES[family].link.classifies:
+    family = _family(values, options, has_weights)
+    if not family.link.classifies:
         target = known_target(values, family, None)
         if target.numbers.min() == target.numbers.max():
             message = f"{quoted(values.name)} is {target.numbers[0]:g} in every row, so there is nothing to learn."
@@ -181,7 +199,7 @@ def learn_target(values: Values, options: Options) -> Target:
     return Target(family, classes, values.numbers)
 
 
-def _check_classes(values: Values, classes: list[Label], family: str, options: Options) -> None:
+def _check_classes(values: Values, classes: list[Label], family: Family, options: Options) -> None:
     name, count = quoted(values.name), len(classes)
     if count < 2:
         message = f"{name} has only one class, {quoted(classes[0])}. Training needs rows of two or more."
@@ -189,14 +207,14 @@ def _check_classes(values: Values, classes: list[Label], family: str, options: O
     if count > limits.CLASSES or count > max(20, len(values.numbers) / 2):
         message = f"{name} has {count:,} classes in {len(values.numbers):,} rows. The limit is {limits.CLASSES:,}"
         raise TrainingError("too_many_classes", f"{message}, and half the rows. Is it the right column?", values.name)
-    if count > 2 and not FAMILIES[family].several_classes:
-        message = f"The family {family} is for two classes, and {name} has {count}. Use family=logistic."
+    if count > 2 and not family.several_classes:
+        message = f"The family {family.name} is for two classes, and {name} has {count}. Use family=logistic."
         raise TrainingError("too_many_classes", message, values.name)
     if count > 2 and options.positive_class is not None:
         raise TrainingError("conflicting_options", f"positive_class is for two classes, and {name} has {count}.")
 
 
-def known_target(values: Values, family: str, classes: list[Label] | None) -> Target:
+def known_target(values: Values, family: Family, classes: list[Label] | None) -> Target:
     """The target of further rows, for a model whose family and classes stand."""
     _check_size(values)
     if classes is not None:
@@ -206,16 +224,28 @@ def known_target(values: Values, family: str, classes: list[Label] | None) -> Ta
     numbers = values.numbers
     if values.labels is not None:
         if not all(isinstance(label, bool) for label in values.labels):
-            message = (
-                f"The family {family} predicts a number, and {quoted(values.name)} holds {listed(values.labels, 5)}."
-            )
+            held = listed(values.labels, 5)
+            message = f"The family {family.name} predicts a number, and {quoted(values.name)} holds {held}."
             raise TrainingError("target_out_of_range", f"{message} For classes, use family=logistic.", values.name)
         numbers = np.array(values.labels, float)[numbers.astype(np.intp)]
-    least, (valid, needed) = float(numbers.min()), FAMILIES[family].targets
-    if least < valid:
-        message = f"The family {family} needs {needed}, and {quoted(values.name)} holds {least:g}."
+    least, most, needed = family.targets
+    if numbers.min() < least or numbers.max() > most:
+        found = numbers.min() if numbers.min() < least else numbers.max()
+        message = f"The family {family.name} needs {needed}, and {quoted(values.name)} holds {found:g}."
         raise TrainingError("target_out_of_range", message, values.name)
     return Target(family, None, numbers)
+
+
+def on_scale(target: Target, name: str, scale: Link | None) -> Target:
+    """As the left side of a formula such as `log(y) ~ x` asks."""
+    if not scale or target.family.link.name != "identity":
+        return target
+    logarithm, least = (np.log, 0) if scale.name == "log" else (np.log1p, -1)
+    if (is_invalid := target.numbers <= least).any():
+        row = int(is_invalid.argmax())
+        cause = f"is out of range for {quoted(f'{scale.name}({name})')}: {quoted(name)} is {target.numbers[row]:g}."
+        raise RowError("target_out_of_range", row + 1, cause, name)
+    return Target(target.family, None, logarithm(target.numbers))
 
 
 def _check_size(values: Values) -> None:

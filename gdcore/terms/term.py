@@ -34,12 +34,32 @@ class Entries(NamedTuple):
     slots: NDArray[Any]  # counted within the term
     values: Floats | None = None  # None where all are 1
 
+    def matrix(self, size: int) -> Any:
+        from scipy import sparse
+
+        values = np.ones(self.slots.size) if self.values is None else self.values.ravel()
+        starts = (
+            np.arange(len(self.slots) + 1, dtype=np.int32 if self.slots.size < 2**31 else np.int64)
+            * self.slots.shape[1]
+        )
+        return sparse.csr_array((values, self.slots.ravel(), starts), (len(self.slots), size))
+
+
+class Axis(NamedTuple):
+    """Where a term is drawn along one of its variables."""
+
+    name: str
+    type: ColumnType
+    values: list[Any]  # as shown
+    points: NDArray[Any]  # as `values` of the variable would give them
+
 
 class Term(BaseModel, frozen=True):
     """Its fields hold what it learnt, and are stored with the model."""
 
     kind: str  # under which it is stored, so it never changes
     name: str
+    label: str | None = None  # how a formula writes it, where that differs
 
     @classmethod
     def __pydantic_init_subclass__(cls, **_: Any) -> None:
@@ -55,9 +75,29 @@ class Term(BaseModel, frozen=True):
     def learn(cls, column: Column, rows: TrainingRows, /) -> Self:
         raise NotImplementedError
 
+    def but(self, **changes: Any) -> Self:
+        return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | changes)
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+    @property
+    def variables(self) -> Sequence["Term"]:
+        """The numbers and categories that it is a function of."""
+        return [self]
+
     @property
     def inputs(self) -> Sequence["Input"]:
         """Through which it reads its columns."""
+        return [one for variable in self.variables for one in variable.inputs]
+
+    def values(self, columns: Columns, /) -> NDArray[Any]:
+        """Of a variable: its number or its code in each row."""
+        raise NotImplementedError
+
+    def axis(self, values: NDArray[Any], /) -> Axis:
+        """Of a variable, given its values in some training rows."""
         raise NotImplementedError
 
     @property
@@ -79,9 +119,27 @@ class Term(BaseModel, frozen=True):
         """For each dense slot: what stands in where `encode` gives NaN."""
         return [float("nan")] * self.span.size
 
+    @property
+    def needs_ridge(self) -> bool:
+        """Whether most of its weights have only a few rows each, and no prior."""
+        return False
+
+    @property
+    def entry_count(self) -> int | None:
+        """Of each row in the sparse block. None where it varies."""
+        return 1
+
     def encode(self, columns: Columns, /) -> Any:
         """All rows. For the dense block, an array; for the sparse one, `Entries` or a SciPy matrix in CSR form."""
+        return self.encode_values([variable.values(columns) for variable in self.variables])
+
+    def encode_values(self, values: Sequence[Any], /) -> Any:
+        """The same from the values of its variables."""
         raise NotImplementedError
+
+    def sparse_matrix(self, columns: Columns) -> Any:
+        encoded = self.encode(columns)
+        return encoded.matrix(self.span.size) if isinstance(encoded, Entries) else encoded
 
     def without_baseline(self) -> Self:
         """As it is named under a penalty, where its first level has a weight too."""

@@ -23,7 +23,7 @@ from gdserve.store.idempotency import Once
 Schema = TypeVar("Schema", bound=BaseModel)
 
 _LISTS = ("features", "exclude", "categorical", "missing_values", "types")
-_OBJECTS = ("search", "metadata", "class_weight", "init")
+_OBJECTS = ("search", "metadata", "class_weight", "init", "baselines")
 _DEFAULTS: dict[type, BaseModel] = {schema: schema() for schema in (ReadOptions, PredictOptions)}
 MOST_TO_READ = 2**30  # all forms but JSON are read in pieces
 

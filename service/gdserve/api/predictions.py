@@ -23,6 +23,7 @@ def predictions_as_json(scored: Scored, beside: dict[str, Any], **headers: str) 
         return StreamingResponse(_json_pieces(scored, beside), headers=headers, media_type="application/json")
     everything = slice(None)
     fields = {"predictions": scored.predictions(everything), "probabilities": scored.probabilities(everything)}
+    fields |= {} if scored.error_bounds is None else {"intervals": scored.intervals(everything)}
     return json_reply(beside | fields, 200, **headers)
 
 
@@ -32,6 +33,8 @@ def _json_pieces(scored: Scored, beside: dict[str, Any]) -> Iterator[bytes]:
             yield (b"," if rows.start else start) + json_bytes(values_of(rows))[1:-1]
 
     yield from long_list(json_bytes(beside)[:-1] + b',"predictions":[', scored.predictions)
+    if scored.error_bounds is not None:
+        yield from long_list(b'],"intervals":[', scored.intervals)
     if scored.probabilities(slice(1)) is None:
         yield b'],"probabilities":null}'
     else:
@@ -52,6 +55,8 @@ def _csv_columns(scored: Scored, rows: slice) -> Iterator[tuple[str, Any]]:
     classes = encoding.classes or []
     as_cells = {label: as_text_cell(label) for label in classes if isinstance(label, str)}
     yield "prediction", list(map(as_cells.get, predictions)) if as_cells else predictions
+    if scored.error_bounds is not None:
+        yield from zip(("low", "high"), scored.intervals(rows).T, strict=True)
     if (probabilities := scored.probabilities(rows)) is not None:
         yield from ((f"probability:{label}", probabilities[:, k]) for k, label in enumerate(classes))
     if scored.explanation:

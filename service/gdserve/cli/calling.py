@@ -8,7 +8,7 @@ from gdserve.cli import flags
 
 File = Annotated[
     typer.FileBinaryRead,
-    typer.Argument(metavar="FILE", help="CSV, Parquet, xlsx, JSON or JSON Lines; - for standard input."),
+    typer.Argument(metavar="FILE", help="CSV, Parquet, xlsx, JSON, JSON Lines or LIBSVM; - for standard input."),
 ]
 Url = Annotated[str, typer.Option("--url", metavar="URL", envvar="GDSERVE_URL", help="The server.")]
 Key = Annotated[
@@ -39,14 +39,14 @@ def train(file: File, url: Url = DEFAULT_URL, key: Key = None, as_json: AsJson =
             report.trained(job)
 
 
-@flags.with_flags({"threshold": ("X", "The probability from which the positive class is predicted.")} | flags.READING)
+@flags.with_flags(flags.PREDICTION | flags.READING)
 def predict(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A model's id or name.")],
     file: File,
     url: Url = DEFAULT_URL,
     key: Key = None,
     as_json: AsJson = False,
-    explain: Annotated[bool, typer.Option("--explain", help="Add each column's contribution.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Add each term's contribution.")] = False,
     **options: Any,
 ) -> None:
     """Print a model's prediction for each row of a table, as CSV."""

@@ -13,11 +13,15 @@ Flags = dict[str, tuple[str, str]]  # by name: the form of a value, and the help
 
 JOB: Flags = {
     "target": ("COLUMN", "The column to predict."),
+    "formula": ("TEXT", "The terms, such as 'price ~ s(area) + zone * age'; or auto, to choose curves and pairs."),
     "features": ("COLUMN", "Use this column, with all its levels. Repeatable."),
     "exclude": ("COLUMN", "Do not use this column. Repeatable."),
     "categorical": ("COLUMN", "Treat this number column as a category. Repeatable."),
     "missing": ("NAME", "For empty cells: impute, drop or error."),
-    "family": ("NAME", "linear, logistic, sigmoid, hinge, poisson, gamma, huber or quantile."),
+    "family": (
+        "NAME",
+        "linear, logistic, sigmoid, hinge, poisson, negative_binomial, gamma, tweedie, huber or quantile.",
+    ),
     "method": ("NAME", "auto, batch, stochastic, minibatch or exact."),
     "epochs": ("N", "How many to run; a ceiling for the method auto."),
     "learning_rate": ("X", "The step size, on scaled columns unless --standardize is false."),
@@ -31,10 +35,16 @@ JOB: Flags = {
     "seed": ("N", "Fixes all that is random."),
     "standardize": ("BOOL", "Whether to train on scaled columns."),
     "fit_bias": ("BOOL", "Whether the model has a bias."),
-    "l1": ("X", "The lasso penalty."),
+    "l1": ("X", "The lasso penalty, or auto."),
     "l2": ("X", "The ridge penalty."),
     "huber_delta": ("X", "Where the huber loss turns linear."),
     "quantile": ("X", "For the family quantile."),
+    "theta": ("X", "For the family negative_binomial. By default it is estimated."),
+    "tweedie_power": ("X", "For the family tweedie."),
+    "proportions": ("BOOL", "For logistic: whether the target is a share of trials."),
+    "exposure_column": ("COLUMN", "Its logarithm is added to the score."),
+    "offset_column": ("COLUMN", "It is added to the score."),
+    "baselines": ("JSON", 'The level without a weight, such as {"plan": "basic"}.'),
     "positive_class": ("CLASS", "Which of two classes the score is for."),
     "weight_column": ("COLUMN", "Holds each row's weight."),
     "weight_kind": ("NAME", "For standard errors: precision or frequency."),
@@ -52,6 +62,10 @@ JOB: Flags = {
     "name": ("NAME", "A name to point at the model."),
     "metadata": ("JSON", "Your own labels."),
     "webhook_url": ("URL", "Is told when the job ends."),
+}
+PREDICTION: Flags = {
+    "threshold": ("X", "The probability from which the positive class is predicted."),
+    "interval": ("X", "Add intervals that hold this share of new targets."),
 }
 READING: Flags = {
     "delimiter": ("CHAR", "Between the cells of a CSV file."),

@@ -17,6 +17,7 @@ from gdserve.datasets.parts import read_part, write_part
 from gdserve.datasets.profiles import profile
 from gdserve.errors import Conflict, TooLarge
 from gdserve.reading import Read
+from gdserve.reading.sparse import for_training, is_sparse
 from gdserve.schemas.datasets import Dataset, DatasetPage
 from gdserve.schemas.jobs import UNFINISHED
 from gdserve.store import records
@@ -34,7 +35,7 @@ class Loaded:
 
 def described(read: Read) -> Loaded:
     """A new dataset, not yet stored."""
-    columns, rows = read.table.columns, read.table.rows
+    columns, rows = for_training(read.table).columns, read.table.rows
     profiles = list(in_order(profile, columns) if rows > 50_000 else map(profile, columns))
     dataset = Dataset(
         id=records.new_id("ds"),
@@ -74,7 +75,10 @@ class Datasets:
         parts = self._parts(blobs)
         if (rows := sum(part.rows for part in parts)) > limits.ROWS:
             raise TooLarge("too_many_rows", f"A dataset may have up to {limits.ROWS:,} rows.", limit=limits.ROWS)
-        columns = list(map(profile, joined_columns(parts, shared_types(parts), first.reading)))
+        joined = joined_columns(parts, shared_types(parts), first.reading)
+        columns = list(
+            map(profile, for_training(Table(tuple(joined), rows)).columns if is_sparse(parts[0]) else joined)
+        )
         changes = {"id": records.new_id("ds"), "created_at": datetime.now(UTC), "rows": rows, "columns": columns}
         dataset = first.model_copy(update=changes | {"notices": []})
         with self._database.write() as connection:

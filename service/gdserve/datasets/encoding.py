@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from gdcore.options import Label, MissingPolicy
 from gdcore.tables.table import ColumnType
+from gdcore.terms import Matrix
 from gdcore.terms.encoder import Encoder
 from gdcore.terms.term import AnyTerm
 from gdserve.reading import Expected
@@ -35,7 +36,8 @@ class Encoding(BaseModel, frozen=True):
         inputs = self.encoder.inputs
         types = {name: one.read_as for name, one in inputs.items()}
         levels = {name: texts for name, one in inputs.items() if (texts := one.known_texts) is not None}
-        return Expected(types, self.file_columns, self.reading, self.target, levels)
+        width = sum(one.columns for one in inputs.values() if isinstance(one, Matrix))
+        return Expected(types, self.file_columns, self.reading, self.target, levels, width)
 
     @cached_property
     def expected_with_target(self) -> Expected:

@@ -12,6 +12,7 @@ from gdcore.tables.table import Column, ColumnType, Table, fold_name
 from gdserve.errors import Invalid
 from gdserve.memory import large_array
 from gdserve.reading import Expected, conform
+from gdserve.reading.sparse import is_sparse, stacked
 from gdserve.schemas.reading import Reading
 
 
@@ -45,6 +46,11 @@ def _shared_type(pieces: list[Column]) -> ColumnType:
 
 def joined_columns(parts: Sequence[Table], types: dict[str, ColumnType], reading: Reading) -> Iterator[Column]:
     """One at a time, so that a caller need not hold them all."""
+    if any(map(is_sparse, parts)):
+        if not all(map(is_sparse, parts)):
+            raise Invalid("different_columns", "A LIBSVM dataset joins only others of its kind.")
+        yield from stacked(parts)
+        return
     texts: dict[str, set[str]] = defaultdict(set)
     for column in (column for part in parts for column in part.columns):
         texts[fold_name(column.name)].update(column.levels)

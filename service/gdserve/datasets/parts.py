@@ -1,6 +1,7 @@
 """A table as a blob: an Arrow IPC file of one batch, which maps into memory without a copy.
 
 A number or date is a float64 column with NaN where it is missing. A category is a dictionary column.
+A sparse matrix is a list of indices and values for each row.
 """
 
 from typing import IO, Any
@@ -8,6 +9,7 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
+from gdcore.tables.arrow import to_numpy
 from gdcore.tables.table import NO_LEVEL, Column, Table
 from gdserve.reading.arrays import to_strings
 
@@ -28,10 +30,18 @@ class _Sink:
             self._file.write(view[start : start + _WRITE_BYTES])
 
 
+def _plain(values: Any, dtype: type = np.float64) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(values, dtype))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(dtype), len(values), [None, buffer])
+
+
 def _to_arrow(column: Column) -> pa.Array:
-    values = np.ascontiguousarray(column.values)
+    if (matrix := column.values).ndim == 2:
+        pairs = pa.StructArray.from_arrays([_plain(matrix.indices, np.int32), _plain(matrix.data)], ["index", "value"])
+        return pa.LargeListArray.from_arrays(_plain(matrix.indptr, np.int64), pairs)
     if column.type != "category":
-        return pa.Array.from_buffers(pa.float64(), len(values), [None, pa.py_buffer(values)])
+        return _plain(column.values)
+    values = np.ascontiguousarray(column.values)
     present = pa.py_buffer(np.packbits(values != NO_LEVEL, bitorder="little"))
     codes = pa.Array.from_buffers(pa.int32(), len(values), [present, pa.py_buffer(values)])
     return pa.DictionaryArray.from_arrays(codes, to_strings(column.levels), safe=False)
@@ -51,8 +61,23 @@ def write_part(table: Table, file: IO[bytes]) -> None:
         writer.write_batch(pa.record_batch(arrays, schema))
 
 
+def _as_matrix(lists: pa.Array) -> Any:
+    from scipy import sparse
+
+    parts = (
+        (lists.values.field("value"), np.float64),
+        (lists.values.field("index"), np.int32),
+        (lists.offsets, np.int64),
+    )
+    values, indices, starts = (to_numpy(array, dtype, 0) for array, dtype in parts)
+    starts = starts.astype(np.int32) if len(values) < 2**31 else starts  # or SciPy would copy the indices to match
+    return sparse.csr_array((values, indices, starts), (len(lists), int(indices.max(initial=1)) + 1))
+
+
 def _from_arrow(field: pa.Field, array: pa.Array) -> Column:
     kind, unnamed = field.metadata[b"type"].decode(), field.metadata[b"unnamed"] == b"1"
+    if pa.types.is_large_list(field.type):
+        return Column(field.name, kind, _as_matrix(array))
     if kind != "category":
         return Column(field.name, kind, np.frombuffer(array.buffers()[1], np.float64, len(array)), unnamed=unnamed)
     codes = np.frombuffer(array.indices.buffers()[1], np.int32, len(array))

@@ -8,6 +8,8 @@ from gdserve.schemas.datasets import ColumnProfile
 
 
 def profile(column: Column) -> ColumnProfile:
+    if column.values.ndim == 2:
+        return ColumnProfile(name=column.name, type=column.type, missing=0, width=column.values.shape[1])
     if column.type == "category":
         counts = np.bincount(column.values + 1, minlength=len(column.levels) + 1)
         commonest = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from gdcore.formulas.syntax import parse
 from gdcore.options import TableOptions
 from gdcore.tables.table import Table, find_name
 from gdcore.terms.encoder import Encoder
@@ -12,13 +13,19 @@ from gdserve.datasets.catalog import Loaded
 from gdserve.datasets.encoding import Encoding
 from gdserve.memory import large_array
 from gdserve.reading import conform
+from gdserve.reading.sparse import for_training
 
 Validation = Callable[[Known], Source] | None
 
 
+def _table(data: Loaded, options: TableOptions) -> Table:
+    return for_training(data.table, bool(options.formula or options.features or options.exclude or options.categorical))
+
+
 def new_source(data: Loaded, options: TableOptions, validation: Validation = None) -> Source:
-    target = data.dataset.reading.default_target if options.target is None else options.target
-    roles = assign_roles(data.table, options.but(target=target))
+    is_named = options.target is not None or (options.formula and parse(options.formula).target)
+    target = options.target if is_named else data.dataset.reading.default_target
+    roles = assign_roles(_table(data, options), options.but(target=target))
     return Source(roles, options, options.missing, None, validation, large_array)
 
 
@@ -27,12 +34,12 @@ def known_source(table: Table, options: TableOptions, encoding: Encoding, valida
     *features, target = conform(table, encoding.expected_with_target).columns
     weight = weight_column(table, options.weight_column)
     roles = Roles(Values.of_column(target), weight, features, False, *split_columns(table, options))
-    known = Known(encoding.encoder, options.family, encoding.classes)
+    known = Known(encoding.encoder, options.loss, encoding.classes)
     return Source(roles, options, options.missing, known, validation, large_array)
 
 
 def encoding_of(data: Loaded, options: TableOptions, source: Source, encoder: Encoder) -> Encoding:
-    table, target = data.table, source.roles.target.name
+    table, target = _table(data, options), source.roles.target.name
     return Encoding(
         terms=encoder.terms,
         target=target,

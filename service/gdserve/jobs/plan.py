@@ -6,8 +6,9 @@ from typing import Any
 from gdcore import limits
 from gdcore.errors import Notice
 from gdcore.matrix.design import Design
-from gdcore.option_checks import with_defaults
 from gdcore.options import TEXTBOOK, Options
+from gdcore.selection.additive.pairs import MOST_PAIRS
+from gdcore.selection.rows import FOLDS
 from gdcore.selection.selection import Checkpoint, ModelSelection
 from gdcore.solvers.state import State
 from gdcore.solvers.warm_start import continued_options
@@ -22,16 +23,18 @@ from gdserve.models.registry import Stored
 from gdserve.schemas.options import Hyperparameters, JobOptions
 
 _DATA_OPTIONS = [name for name in Hyperparameters.model_fields if name not in Options.model_fields]
+_OF_THE_TERMS = "target", "features", "exclude", "categorical", "exposure_column", "offset_column", "baselines"
+CHOICE_WORK = 50  # plain fits, for choosing terms or following a path
 SMALL_WORK = 5e8  # cells read, about a second's worth
 
 
 def continued(request: JobOptions, parent: Stored, table: Table) -> JobOptions:
     """The request of a warm start, with all that it takes over from its model."""
     before = parent.model.hyperparameters
-    for name in ("target", "features", "exclude", "categorical"):
+    for name in _OF_THE_TERMS:
         if getattr(request, name) not in (None, getattr(before, name)):
             raise Invalid("conflicting_options", f"A warm start keeps the model's columns. Leave {name} out.")
-    inherited = {name: getattr(before, name) for name in ("target", "features", "exclude", "categorical", "missing")}
+    inherited = {name: getattr(before, name) for name in (*_OF_THE_TERMS, "missing")}
     optional = ("weight_column", "group_column", "time_column")
     inherited |= {name: getattr(before, name) for name in optional if getattr(before, name) in table.names}
     core = continued_options(Options(**request.given()), parent.state, table.rows)
@@ -60,21 +63,26 @@ class Plan:
             self.source = known_source(data.table, request, encoding, held_out)
         else:
             self.source = new_source(data, request, held_out)
-        self._options = Options(**request.given()).but(family=self.source.target.family)
+        self._options = self.source.resolved(Options(**request.given()))
         encoder = encoding.encoder if encoding else None
         self.selection = ModelSelection(self.source, self._options, parent, checkpoint, encoder, distribute)
-        encoding = encoding or encoding_of(data, request, self.source, self.selection.encoder)
-        self.encoding = encoding if encoder in (None, self.selection.encoder) else encoding.of(self.selection.encoder)
+        self._encoder = encoder or self.selection.encoder
+        self._encoding = encoding or encoding_of(data, request, self.source, self._encoder)
 
-    def _validation_source(self, known: Known) -> Source:
+    @property
+    def encoding(self) -> Encoding:
+        """With the selection's terms, which may change at its first step."""
+        if self._encoder is not self.selection.encoder:
+            self._encoder, self._encoding = self.selection.encoder, self._encoding.of(self.selection.encoder)
+        return self._encoding
+
+    def _validation_source(self, _known: Known) -> Source:
         assert self._validation
         table, weight = self._validation.table, self.source.roles.weight
         weight_column = weight.name if weight and weight.name in table.names else None
-        options = self.request.but(
-            family=known.family, weight_column=weight_column, group_column=None, time_column=None
-        )
+        options = self.request.but(weight_column=weight_column, group_column=None, time_column=None)
         try:
-            return known_source(table, options, self.encoding)
+            return known_source(table, self.source.resolved(options), self.encoding)
         except Invalid as problem:
             raise Invalid(problem.code, f"In the validation dataset: {problem.detail}", **problem.members) from None
 
@@ -83,11 +91,11 @@ class Plan:
 
     def hyperparameters(self) -> dict[str, Any]:
         """As far as they are resolved by now."""
-        state = self.selection.checkpoint.training
-        options = state.options if state else self._options if self._options.search else with_defaults(self._options)
-        roles = self.source.roles
+        options, roles = self.selection.options, self.source.roles
         parts = {"target": roles.target, "weight_column": roles.weight, "group_column": self.source.group}
         data = {name: getattr(self.request, name) for name in _DATA_OPTIONS}
+        if options.formula not in (None, self.request.formula):  # the chosen formula takes their place
+            data |= {"features": None, "categorical": None}
         return options.model_dump() | data | {name: column.name for name, column in parts.items() if column}
 
     def memory(self) -> int:
@@ -96,10 +104,16 @@ class Plan:
             self.selection.encoder.layout,
             2 if self._options.search or self._options.folds or self.source.group else 1,
         )
-        design = min(8 * self._rows * len(layout.spans), 2 * LARGEST_IN_MEMORY) * copies
+        design = min(self._rows * self._bytes_a_row(), 2 * LARGEST_IN_MEMORY) * copies
         by_row = self._rows * (40 + 16 * (self.source.outputs > 1)) + min(self._rows, 2**17) * 32 * self.source.outputs
         side = min(layout.width * self.source.outputs, limits.DECOMPOSED_WEIGHTS)
         return design + by_row + 8 * (10 * side**2 + 150 * layout.width * self.source.outputs)
+
+    def _bytes_a_row(self) -> int:
+        """Of the design. `formula=auto` may give each column a curve, and add its pairs."""
+        terms, formula = self.selection.encoder.terms, self.source.roles.formula
+        cells = sum(term.span.size if term.span.kind == "dense" else 1.5 * (term.entry_count or 50) for term in terms)
+        return int(8 * cells) + (24 * len(terms) + 48 * MOST_PAIRS if formula and formula.is_auto else 0)
 
     def is_small(self) -> bool:
         options, work = self._options, 0.0
@@ -108,4 +122,5 @@ class Plan:
             trial = options.trial(combination)
             usual = 300 if trial.implied_method in TEXTBOOK else 20
             work += an_epoch * (usual if trial.epochs == "auto" or usual == 20 else trial.epochs)
-        return work * (options.folds or (5 if options.search else 1)) <= SMALL_WORK
+        work *= CHOICE_WORK if self.source.chooses or options.l1 == "auto" else 1
+        return work * (options.folds or (FOLDS if options.search else 1)) <= SMALL_WORK

@@ -16,26 +16,21 @@ def progress_of(
         progress |= {"epochs_run": epoch + 1 - selection.first_epoch, "loss": metrics["loss"]}
     if ended:  # a time limit can end a resumed job before the epoch that an earlier run had reached
         progress["epochs_run"] = min(progress["epochs_run"], selection.training.epochs_run)
-    if search := selection.checkpoint.search:
-        progress |= {"fits_done": search.fits_done, "fits": selection.fits}
+    if search := selection.trials:
+        progress |= {"fits_done": search.fits_done, "fits": len(search.tried) * selection.folds}
     return progress
 
 
 def trials_of(selection: ModelSelection) -> list[Trial] | None:
-    if not (search := selection.checkpoint.search):
+    if not (search := selection.trials):
         return None
-    trials = search.candidates
     return [
         Trial(
             options=trial.options,
-            status="diverged"
-            if trial.diverged
-            else "succeeded"
-            if len(trial.folds) * len(trials) == selection.fits
-            else "pending",
+            status="diverged" if trial.diverged else "succeeded" if len(trial.folds) == selection.folds else "pending",
             validation_loss=trial.mean("loss"),
             metrics={name: trial.mean(name) for name in (trial.folds[0] if trial.folds else ())},
             best=number == search.chosen and not trial.diverged,
         )
-        for number, trial in enumerate(trials)
+        for number, trial in enumerate(search.tried)
     ]

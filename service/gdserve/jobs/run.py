@@ -70,7 +70,7 @@ class Run:
         self._mine = jobs.c.id == job.id, jobs.c.fence == job.fence, jobs.c.status == "running"
         self._plan: Plan | None = None
         self._recorder: Recorder | None = None
-        self._progress = job.progress
+        self._progress, self._notices = job.progress, job.notices
         self._started = time.monotonic()
         self._report_due = self._started + REPORT_SECONDS
         # A job that has been in a crash shows at once that it is not the cause.
@@ -83,6 +83,9 @@ class Run:
             self._plan = plan = self._load(cleanup)
             self._recorder = recorder = Recorder(self._job.id, plan.selection, self._progress["epochs_run"])
             setup = None
+            if plan.source.chooses and not plan.selection.checkpoint.choice:
+                plan.selection.step()
+                self._store_terms(plan)
             while not plan.selection.done:
                 if epoch := plan.selection.step():
                     recorder.add(epoch)
@@ -104,6 +107,16 @@ class Run:
         to_cluster = partial(distribute, context.settings, context.blobs, job.id, cleanup)
         data = context.datasets.load(job.dataset_id)
         return Plan(JobOptions(**job.request), data, validation, encoding, parent, checkpoint, to_cluster)
+
+    def _store_terms(self, plan: Plan) -> None:
+        """Those that were chosen, by which the weights of the epochs are read."""
+        self._notices = [notice.model_dump() for notice in plan.notices()]
+        stored = {
+            "encoding": plan.encoding.model_dump_json().encode(),
+            "checkpoint": storage.save(plan.selection.checkpoint),
+        }
+        with self._writing(self._context.database.write(durable=False), notices=self._notices) as connection:
+            connection.execute(runs.update().where(runs.c.job_id == self._job.id), stored)
 
     def _report_or_stop(self) -> None:
         now = time.monotonic()
@@ -170,10 +183,11 @@ class Run:
             classes=encoding.classes,
             columns=fitted.columns(),
             **documents.weights_and_bias(fitted.encoder, fitted.table),
+            terms=plan.selection.terms(fitted),
             metrics=state.last.metrics,
             held_out=held_out,
             hyperparameters=plan.hyperparameters(),
-            notices=[*job.notices, *state.notices, *findings],
+            notices=[*self._notices, *state.notices, *findings],
             metadata=plan.request.metadata,
         )
         self._progress = progress_of(plan.selection, [], self._progress, ended=True)

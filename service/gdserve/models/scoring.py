@@ -7,6 +7,7 @@ import numpy as np
 
 from gdcore.errors import Notice
 from gdcore.kernels.types import Floats
+from gdcore.objective.intervals import intervals
 from gdcore.options import Options
 from gdcore.tables.table import Table
 from gdcore.terms.roles import Roles
@@ -29,6 +30,11 @@ class Scored:
     threshold: float | None
     notices: list[Notice]
     explanation: tuple[Floats, Floats] | None
+    error_bounds: Floats | None
+
+    def intervals(self, rows: slice) -> Floats:
+        assert self.error_bounds is not None
+        return intervals(self.scorer.model.loss, self.error_bounds, self.scores[rows])
 
     def predictions(self, rows: slice) -> Any:
         found: Any = self.scorer.model.predictions(self.scores[rows], self.threshold)
@@ -52,19 +58,21 @@ def predict(scorer: Scorer, table: Table, options: PredictOptions, notices: list
     encoding, model = scorer.encoding, scorer.model
     if encoding.missing == "error":
         refuse_empty_cells(table.columns)
-    if options.explain and table.rows * len(encoding.terms) * len(model.table) > limits.EXPLAINED_CELLS:
+    if options.explain and table.rows * len(model.encoder.layout.names) * len(model.table) > limits.EXPLAINED_CELLS:
         detail = f"explain gives up to {limits.EXPLAINED_CELLS:,} contributions a request. Send fewer rows."
         raise TooLarge("too_large", detail, limit=limits.EXPLAINED_CELLS)
     model.check_threshold(options.threshold)
+    error_bounds = None if options.interval is None else model.error_bounds(options.interval)
     block = model.encoder.encode(table.columns, table.rows, None, large_array)
     scores = model.scores(block, out=large_array((table.rows, len(model.table)), np.float64))
     _check_size(scorer, scores)
     notices = [*notices, *model.encoder.notices(table.columns)]
-    return Scored(scorer, scores, options.threshold, notices, model.contributions(block) if options.explain else None)
+    explanation = model.contributions(block, table.columns) if options.explain else None
+    return Scored(scorer, scores, options.threshold, notices, explanation, error_bounds)
 
 
 def _check_size(scorer: Scorer, scores: Floats) -> None:
-    bound = LARGEST_LOG if scorer.model.link.name == "log" else np.inf
+    bound = LARGEST_LOG if scorer.model.link.name in ("log", "log1p") else np.inf
     least, most = (scores.item(),) * 2 if scores.size == 1 else (scores.min(), scores.max())
     if not -np.inf < least <= most < bound:
         row = int(((scores > -np.inf) & (scores < bound)).all(axis=1).argmin()) + 1
@@ -75,7 +83,7 @@ def evaluate(scorer: Scorer, table: Table, options: ScoringOptions, notices: lis
     """After the model's columns, the table has the target, and then perhaps the rows' weights."""
     encoding, model = scorer.encoding, scorer.model
     columns, (target, *weights) = table.columns[: len(model.encoder.inputs)], table.columns[len(model.encoder.inputs) :]
-    known = Known(model.encoder, model.loss.family.name, encoding.classes)
+    known = Known(model.encoder, model.loss, encoding.classes)
     roles = Roles(Values.of_column(target), weights[0] if weights else None, list(columns))
     source = Source(roles, Options(), "error" if encoding.missing == "error" else "impute", known, None, large_array)
     rows = source.encode(model.encoder)

@@ -1,1 +1,1 @@
-"""Pictures of a job: its curves, and its data with the fit."""
+"""Pictures of a job's curves, of its data with the fit, and of a model's terms."""

@@ -39,16 +39,23 @@ _lock = threading.Lock()
 warnings.filterwarnings("ignore", r"Glyph \d+ .* missing|constrained_layout not applied", UserWarning)
 
 
-def render(paint: Callable[[Figure], None], image_format: str, texts: Iterable[object] = ()) -> bytes:
+def render(
+    paint: Callable[[Figure], None],
+    image_format: str,
+    texts: Iterable[object] = (),
+    inches: tuple[float, float] = (5, 3.75),
+) -> bytes:
     """`texts` are the users' own, which may need other fonts."""
     image, characters = io.BytesIO(), sorted(set("".join(map(shown, texts))))
     with _lock:
         fonts = dict.fromkeys([_FONT, *map(_font_with, characters), "sans-serif"])
         style: Any = _STYLE | {"font.family": list(fonts), "font.sans-serif": [_FONT]}
         with matplotlib.rc_context(style):
-            figure = Figure(figsize=(5, 3.75), layout="constrained")
+            figure = Figure(figsize=inches, layout="constrained")
             paint(figure)
-            figure.savefig(image, format=image_format, dpi=192, metadata={"Date": None, "Creator": None})
+            figure.savefig(
+                image, format=image_format, dpi=min(192, 1600 / inches[0]), metadata={"Date": None, "Creator": None}
+            )
     return image.getvalue()
 
 

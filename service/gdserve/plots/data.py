@@ -1,10 +1,11 @@
 """What a plot of the fit shows: a sample of the job's rows, and its weights at some epochs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from gdcore.kernels.types import Block, Floats
+from gdcore.matrix.blocks import with_targets
 from gdcore.matrix.layout import Indices
 from gdcore.model import LinearModel
 from gdcore.tables.table import Column, Table, find_name
@@ -72,9 +73,12 @@ def _sample(job: Job, table: Table, encoding: Encoding) -> tuple[Block, list[Col
         table = _only(table, np.sort(random.choice(usable, min(most, len(usable)), replace=False)))
     source = known_source(table, job.hyperparameters, encoding)
     order = random.permutation(len(source.target.numbers))
-    return source.encode(encoding.encoder, order).whole, source.columns(encoding.encoder, order)
+    rows = source.encode(encoding.encoder, order).whole
+    return with_targets(rows, job.hyperparameters.loss.in_own_units(rows.targets)), source.columns(
+        encoding.encoder, order
+    )
 
 
 def _only(table: Table, rows: Indices) -> Table:
-    columns = (replace(column, values=column.values[rows]) for column in table.columns)
+    columns = (column.take(rows) for column in table.columns)
     return Table(tuple(without_unused_levels(c) if c.type == "category" else c for c in columns), len(rows))

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from gdcore.errors import TrainingError
 from gdcore.kernels.types import Block, Floats
 from gdcore.tables.text import date_text
 from gdcore.terms import Input
@@ -42,10 +43,12 @@ class Dimension:
         if names := self.level_names:
             label_ticks(axis, names)
         elif self.feature.read_as == "date":
-            axis.set_major_locator(MaxNLocator(4 if np.ptp(self.positions) > 4 else 2, integer=True))
-            axis.set_major_formatter(
-                FuncFormatter(lambda days, _: date_text(days) if _FIRST_DAY <= days <= _LAST_DAY else "")
-            )
+            label_dates(axis, float(np.ptp(self.positions)))
+
+
+def label_dates(axis: Axis, days: float, ticks: int = 4) -> None:
+    axis.set_major_locator(MaxNLocator(ticks if days > ticks else 2, integer=True))
+    axis.set_major_formatter(FuncFormatter(lambda day, _: date_text(day) if _FIRST_DAY <= day <= _LAST_DAY else ""))
 
 
 def label_ticks(axis: Axis, labels: Sequence[object]) -> None:
@@ -58,17 +61,32 @@ def label_ticks(axis: Axis, labels: Sequence[object]) -> None:
 def dimensions_of(data: PlotData) -> list[Dimension]:
     """One for each column, or none where they do not fit on a page."""
     features, random = list(data.encoding.encoder.inputs.values()), np.random.default_rng(0)
-    if len(features) > 2 or any(len(feature.tick_labels) > MOST_LEVELS for feature in features):
+    if (
+        len(features) > 2
+        or not all(one.variables for one in features)
+        or any(len(feature.tick_labels) > MOST_LEVELS for feature in features)
+    ):
         return []
     jitters = (random.uniform(-0.3, 0.3, len(data.rows.targets)) if feature.tick_labels else 0 for feature in features)
-    return [
+    dimensions = [
         Dimension(feature, feature.positions(column) + jitter)
         for feature, column, jitter in zip(features, data.columns, jitters, strict=True)
     ]
+    try:
+        grid_rows(data, dimensions)
+    except TrainingError:  # a term such as log(x - z) has no value in some corner
+        return []
+    return dimensions
 
 
 def grid_rows(data: PlotData, dimensions: list[Dimension]) -> Block:
     """Every point of the dimensions' grids, the first dimension changing fastest."""
-    grids = np.meshgrid(*(one.grid for one in dimensions))
+    computes = data.encoding.encoder.computes  # and may have no value beyond the data
+    grids = np.meshgrid(
+        *(
+            one.grid.clip(one.positions.min(), one.positions.max()) if computes and not one.level_names else one.grid
+            for one in dimensions
+        )
+    )
     columns = [one.feature.column_at(grid.ravel()) for one, grid in zip(dimensions, grids, strict=True)]
     return data.encoding.encoder.encode(columns, grids[0].size)

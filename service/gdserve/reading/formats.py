@@ -2,13 +2,16 @@
 
 import re
 
+from gdcore.tables.table import Table
 from gdserve.errors import Invalid
 from gdserve.reading.delimited import read_delimited
 from gdserve.reading.json_tables import read_json_value
 from gdserve.reading.json_text import check_json_size, is_json_lines, parse_json, parse_json_lines
+from gdserve.reading.libsvm import is_libsvm, read_libsvm
 from gdserve.reading.parquet import read_parquet
 from gdserve.reading.request import RawTable, Request
 from gdserve.reading.source import Content, as_utf8
+from gdserve.reading.sparse import refuse_other_forms
 from gdserve.reading.workbook import read_workbook
 
 _OPENING_BYTES = 4096
@@ -29,8 +32,12 @@ _OTHER_FORMATS = {
 }
 
 
-def read_content(content: Content, request: Request) -> RawTable:
+def read_content(content: Content, request: Request) -> RawTable | Table:
+    """Only a sparse table needs no typing."""
     opening = content[:_OPENING_BYTES]
+    if not request.options.delimiter and is_libsvm(opening, request):
+        return read_libsvm(as_utf8(content, request), request)
+    refuse_other_forms(request.expected)
     if opening.startswith(b"PAR1") and (content[-4:] == b"PAR1" or b"\0" in opening):
         return read_parquet(content, request)
     if opening.startswith(b"PK\x03\x04"):
@@ -55,4 +62,4 @@ def _read_text(text: Content, request: Request) -> RawTable:
 
 
 def _unsupported(what: str) -> Invalid:
-    return Invalid("unsupported_format", f"The file is {what}. Send CSV, xlsx, Parquet, JSON or JSON Lines.")
+    return Invalid("unsupported_format", f"The file is {what}. Send CSV, xlsx, Parquet, JSON, JSON Lines or LIBSVM.")

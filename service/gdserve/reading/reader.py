@@ -19,6 +19,7 @@ from gdserve.reading.normalisation import check_letters, with_known_levels
 from gdserve.reading.one_row import one_row, parsed_row
 from gdserve.reading.request import Expected, RawTable, Request
 from gdserve.reading.source import unpacked
+from gdserve.reading.sparse import as_expected, is_sparse, refuse_other_forms
 from gdserve.reading.totals import data_rows, only_rows
 from gdserve.schemas.reading import Reading, ReadOptions
 
@@ -45,19 +46,28 @@ def read_file(
     if expected and _is_default(options, expected) and (table := one_row(parsed_row(source, max_bytes), expected)):
         return Read(table, _TEXT_ROW, [])
     request = Request(options, expected, max_bytes)
-    return _finished(read_content(unpacked(source, request), request), request)
+    if not isinstance(found := read_content(unpacked(source, request), request), Table):
+        return _finished(found, request)
+    return Read(conform(found, expected) if expected else found, Reading(**request.found), request.notices)
 
 
 def read_json(value: object, options: ReadOptions, expected: Expected | None = None) -> Read:
     """A table in JSON that is already parsed."""
     if expected and _is_default(options, expected) and (table := one_row(value, expected)):
         return Read(table, _JSON_ROW, [])
+    refuse_other_forms(expected)
     request = Request(options, expected, found={"format": "json"})
     return _finished(read_json_value(value, request), request)
 
 
 def conform(table: Table, expected: Expected) -> Table:
     """A stored table, with the columns and types that a model expects."""
+    if is_sparse(table):
+        table = as_expected(table, expected)
+    else:
+        refuse_other_forms(expected)
+    if expected.sparse_width:
+        return Table(table.columns[: len(expected.types)], table.rows)
     names = spelt_as_expected(table.names, expected)
     named = zip(table.columns, names, strict=True)
     renamed = [replace(column, name=name, values=_read_only(column.values)) for column, name in named]
@@ -80,7 +90,7 @@ def _read_only(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _is_default(options: ReadOptions, expected: Expected) -> bool:
-    return not (options.model_fields_set or expected.reading.missing_values)
+    return not (options.model_fields_set or expected.reading.missing_values or expected.sparse_width)
 
 
 def _finished(raw: RawTable, request: Request) -> Read:

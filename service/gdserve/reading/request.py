@@ -24,6 +24,7 @@ class Expected:
     reading: Reading
     target: str | None = None  # places `y`, and unnamed rows that follow `layout` without the target
     levels: dict[str, frozenset[str]] = field(default_factory=dict)  # of the columns that are text
+    sparse_width: int = 0  # where the needed columns are one sparse matrix
 
 
 @dataclass(slots=True)

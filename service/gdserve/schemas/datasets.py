@@ -14,6 +14,7 @@ class ColumnProfile(Reply):
     min: float | str | None = Field(None, description="The smallest number or the first date.")
     max: float | str | None = Field(None, description="The largest number or the last date.")
     mean: float | None = Field(None, description="Of a number column.")
+    width: int | None = Field(None, description="Of a sparse matrix: how many columns, from this one on, it has.")
     levels: int | None = Field(None, description="How many different values a category has.")
     commonest: dict[str, int] | None = Field(None, description="A category's five commonest values, with their rows.")
 

@@ -45,7 +45,7 @@ class Job(Reply):
     stop_reason: StopReason | None = Field(description="`converged` means at the optimum.")
     notices: list[Notice] = Field(description="What the caller should know about the data and the fit.")
     error: JobError | None = Field(description="Why it failed.")
-    trials: list[Trial] | None = Field(description="Of a search.")
+    trials: list[Trial] | None = Field(description="Of a search, or of `l1=auto`.")
     metadata: dict[str, JsonValue] | None = Field(description="The caller's own labels.")
     model: Model | None = Field(description="Null until the job succeeds, and once the model is deleted.")
 

@@ -1,4 +1,4 @@
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue
 
@@ -6,6 +6,7 @@ from gdcore.errors import Notice
 from gdcore.inference.held_out import Method
 from gdcore.inference.summary import Kind
 from gdcore.options import FamilyName, Label
+from gdcore.tables.table import ColumnType
 from gdserve.schemas.common import CreatedAt, Page, Reply
 from gdserve.schemas.options import Hyperparameters
 
@@ -35,6 +36,35 @@ class CategoryColumn(Reply):
     unseen_weight: Weight = Field(description="What any other level adds: the column's average effect.")
 
 
+class TextColumn(Reply):
+    name: str = Field(description="As in the training file.")
+    type: Literal["text"] = Field(description="Its words have the weights named `text(column)=word`.")
+
+
+class SparseColumns(Reply):
+    name: str = Field(description="Of the first: `c` and its index in a LIBSVM file.")
+    type: Literal["sparse"] = Field(description="Number columns that are read as one matrix.")
+    width: int = Field(description="How many there are.")
+
+
+class TermAxis(Reply):
+    name: str = Field(description="A variable of the term.")
+    type: ColumnType = Field(description="A date counts as days since 1970-01-01.")
+    values: list[float] | list[str] = Field(description="Rising numbers, or the commonest levels or weightiest words.")
+
+
+class Term(Reply):
+    """A part of the score."""
+
+    name: str = Field(description="As a formula writes it, and as `explain` names its contribution.")
+    columns: list[str] = Field(description="The columns that it reads.")
+    importance: float = Field(description="The mean size of its contribution to the score of a training row.")
+    axes: list[TermAxis] = Field(description="One or two, or none where the term cannot be drawn.")
+    effects: list[Any] | None = Field(
+        description="Its contribution at each place of the axes: a list for each axis, and one more by class."
+    )
+
+
 class HeldOut(Reply):
     """How the model does on rows that its weights did not see."""
 
@@ -56,13 +86,14 @@ class Model(Reply):
     family: FamilyName = Field(description="The loss, and how a score becomes a prediction.")
     target: str = Field(description="The column that it predicts.")
     classes: Classes
-    columns: list[Annotated[NumberColumn | CategoryColumn, Field(discriminator="type")]] = Field(
-        description="The columns that it reads, in order."
-    )
+    columns: list[
+        Annotated[NumberColumn | CategoryColumn | TextColumn | SparseColumns, Field(discriminator="type")]
+    ] = Field(description="The columns that it reads, in order.")
     weights: dict[str, Weight] = Field(
         description="In the units of the uploaded columns. With more than two classes, each is a list by class."
     )
     bias: Weight = Field(description="The score is `x·weights + bias`.")
+    terms: list[Term] | None = Field(None, description="The most important first. Null for a model from 0.1.0.")
     metrics: dict[str, float | None] = Field(description="On the training rows, which flatters the model.")
     held_out: HeldOut | None = Field(
         None, description="Null for textbook descent that holds nothing out, and for tables too small to judge."
@@ -84,10 +115,11 @@ class Predictions(Reply, json_schema_serialization_defaults_required=False):
     probabilities: list[list[float]] | None = Field(description="A list for each row, in the order of `classes`.")
     classes: Classes
     notices: list[Notice] = Field(description="Empty cells, unseen levels, and rows that were left out.")
+    intervals: list[list[float]] | None = Field(None, description="With `interval`: `[low, high]` for each row.")
     scores: list[Weight] | None = Field(None, description="With `explain`: each row's score.")
     base_value: Weight | None = Field(None, description="With `explain`: the score of an average training row.")
     contributions: list[dict[str, Weight]] | None = Field(
-        None, description="With `explain`: by row and column. With the base value they add up to the score."
+        None, description="With `explain`: by row and term. With the base value they add up to the score."
     )
 
 
@@ -124,4 +156,5 @@ class Summary(Reply):
     residual_degrees_of_freedom: float | None = Field(None, description="Rows less independent weights.")
     r_squared: float | None = Field(None, description="For the family `linear`.")
     residual_sd: float | None = Field(None, description="For the family `linear`.")
-    dispersion: float | None = Field(None, description="Pearson's estimate, for `gamma` and for quasi-Poisson.")
+    dispersion: float | None = Field(None, description="Pearson's estimate, for `gamma`, `tweedie` and quasi-Poisson.")
+    theta: float | None = Field(None, description="For `negative_binomial`, whose variance is `μ + μ²/theta`.")

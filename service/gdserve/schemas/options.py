@@ -50,7 +50,13 @@ class ScoringOptions(BaseModel, frozen=True, extra="forbid"):
 
 
 class PredictOptions(ScoringOptions, frozen=True):
-    explain: bool = Field(False, description="Add each column's contribution to each row's score.")
+    explain: bool = Field(False, description="Add each term's contribution to each row's score.")
+    interval: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="For a number target: add intervals that hold this share of new targets, such as 0.9.",
+    )
 
 
 class TrainExtras(BaseModel, frozen=True, extra="forbid"):

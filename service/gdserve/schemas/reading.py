@@ -7,7 +7,7 @@ from pydantic_core import from_json
 from gdcore.tables.table import ColumnType
 
 DecimalMark = Literal[".", ","]
-Format = Literal["csv", "json", "jsonl", "parquet", "xlsx"]
+Format = Literal["csv", "json", "jsonl", "libsvm", "parquet", "xlsx"]
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 # Python counts these as text codecs, but no file is saved in them, and punycode takes quadratic time.

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import psycopg
 import pytest
-from scipy import optimize
+from scipy import linalg, optimize
 
 import gdcore
 from gdcore.objective.family import FAMILIES
@@ -21,6 +21,7 @@ from tests.harness import Process
 from tests.tables import ROOT
 
 TOYS = "tests.gdcore.terms.toys"
+PRIOR = np.diag([30, 60, 90, 120, 150]) - np.diag([10, 20, 30, 40], 1) - np.diag([10, 20, 30, 40], -1)
 NAMES = ["curved@1", "curved@2", "curved@3", "curved@4", "group=b", "squared^2", "plain"]
 
 
@@ -142,12 +143,12 @@ def test_toy_terms_export_to_onnx_and_sql(api, postgres, target):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"l2": 0.05}, {"method": "exact"}, {"method": "batch", "epochs": 400}], ids=str
+    "options", [{"l2": 0}, {"l2": 0.05}, {"method": "exact"}, {"method": "batch", "epochs": 600}], ids=str
 )
-def test_a_terms_own_ridge_gives_the_closed_form(api, options):
+def test_a_terms_own_prior_gives_the_closed_form(api, options):
     X = np.c_[hats(TRAINING), TRAINING.plain, np.ones(len(NOISY))]
-    ridge = (np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0, 0]) + options.get("l2", 0)) * X.var(axis=0)
-    expected = np.linalg.solve(X.T @ X / len(X) + np.diag(ridge), X.T @ NOISY / len(X))
+    penalty = linalg.block_diag(PRIOR / len(X), options.get("l2", 0) * TRAINING.plain.var(ddof=0), 0)
+    expected = np.linalg.solve(X.T @ X / len(X) + penalty, X.T @ NOISY / len(X))
     model = api.fit(
         records(pd.DataFrame(), shrunk=TRAINING.curved, plain=TRAINING.plain, y=NOISY), target="y", **options
     )
@@ -156,11 +157,11 @@ def test_a_terms_own_ridge_gives_the_closed_form(api, options):
     assert api.summary(model["id"])["bias"]["standard_error"] is None
 
 
-def test_stochastic_steps_decay_a_term_by_its_own_ridge(api):
+def test_stochastic_steps_decay_a_term_by_its_own_prior(api):
     X = np.c_[hats(TRAINING), np.ones(len(NOISY))]
-    w, ridge = np.zeros(6), np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0])
+    w, penalty = np.zeros(6), linalg.block_diag(PRIOR / len(X), 0)
     for x, y in zip(X, NOISY, strict=True):
-        w -= 0.01 * ((x @ w - y) * x + ridge * w)
+        w -= 0.01 * ((x @ w - y) * x + penalty @ w)
     options = {"order": "given", "learning_rate": 0.01, "epochs": 1, "standardize": False}
     model = api.fit(records(pd.DataFrame(), shrunk=TRAINING.curved, y=NOISY), target="y", **options)
     assert coefficients(model) == close_to(w)

@@ -8,13 +8,15 @@ from gdcore.kernels.compiler import formula
 from gdcore.matrix.layout import Span
 from gdcore.objective.family import Family
 from gdcore.terms import Entries, Number, Term
-from gdcore.terms.expressions import Cell, Constant, Interpolation
+from gdcore.terms.expressions import Knots, Table
+
+PRIOR = [[30.0, -10], [60, -20], [90, -30], [120, -40], [150, 0]]  # on the diagonal, and beside it
 
 
 class Curve(Term, frozen=True):
     """Straight lines between five knots. Each row shares out 1 among the two knots beside it."""
 
-    kind: str = "curve"
+    kind: str = "toy_curve"
     x: Number
     knots: list[float]
 
@@ -28,28 +30,32 @@ class Curve(Term, frozen=True):
         return cls(name=column.name, x=Number.learn(column, rows), knots=knots)
 
     @property
-    def inputs(self):
+    def variables(self):
         return [self.x]
 
     @property
     def span(self):
-        return Span(self.name, 6, "levels")
+        return Span(self.name, 6, "levels", baselines=[0])
+
+    @property
+    def entry_count(self):
+        return 2
 
     @property
     def weight_names(self):
         return [None, *(f"{self.name}@{knot}" for knot in range(1, 5)), None]
 
-    def encode(self, columns):
-        place = np.interp(np.nan_to_num(self.x.encode(columns), nan=self.x.fill), self.knots, range(5))
+    def encode_values(self, values):
+        place = np.interp(values[0], self.knots, range(5))
         left = np.minimum(place.astype(int), 3)
         return Entries(np.c_[left, left + 1], np.c_[left + 1 - place, place - left])
 
     def expression(self, weights):
-        return Interpolation(Cell(self.x.name), np.array(self.knots), weights[:5])
+        return Table((Knots(self.x.cell, np.array(self.knots)),), weights[:5])
 
 
 class ShrunkCurve(Curve, frozen=True):
-    """A ridge of its own takes the place of the baseline."""
+    """A prior of its own takes the place of the baseline."""
 
     kind: str = "shrunk_curve"
 
@@ -59,7 +65,7 @@ class ShrunkCurve(Curve, frozen=True):
 
     @property
     def span(self):
-        return Span(self.name, 5, "sparse", l2=np.array([0.1, 0.2, 0.3, 0.4, 0.5]))
+        return Span(self.name, 5, "sparse", units=[1], prior=np.array(PRIOR))
 
     @property
     def weight_names(self):
@@ -79,7 +85,7 @@ class Square(Term, frozen=True):
         return cls(name=column.name, x=Number.learn(column, rows))
 
     @property
-    def inputs(self):
+    def variables(self):
         return [self.x]
 
     @property
@@ -90,11 +96,11 @@ class Square(Term, frozen=True):
     def weight_names(self):
         return [f"{self.name}^2"]
 
-    def encode(self, columns):
-        return np.nan_to_num(self.x.encode(columns), nan=self.x.fill) ** 2
+    def encode_values(self, values):
+        return values[0] ** 2
 
     def expression(self, weights):
-        return Constant(weights[0]) * Cell(self.x.name) * Cell(self.x.name)
+        return Table((), weights[0]) * self.x.cell * self.x.cell
 
 
 class LogCosh(Family):

@@ -1,7 +1,7 @@
 """What every export needs to read raw cells as /predict does."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gdcore.tables.text import trimmed
 from gdcore.terms import Category, Input
@@ -26,6 +26,10 @@ class RawColumn:
     def category(self) -> Category:
         assert isinstance(self.input, Category)
         return self.input
+
+    def read_by(self, category: Category) -> "RawColumn":
+        """A term may have other levels than the column's own."""
+        return replace(self, input=category)
 
     @property
     def missing_texts(self) -> list[str]:

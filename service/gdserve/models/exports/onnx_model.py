@@ -3,19 +3,21 @@
 import itertools
 import json
 import math
+from collections.abc import Sequence
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper
 
-from gdcore.terms import Category
-from gdcore.terms.expressions import Arithmetic, Cell, Constant, Expression, Interpolation, Lookup
+from gdcore.kernels.types import Floats
+from gdcore.terms.expressions import PARTIAL, Call, Cell, Expression, Keys, Knots, Lookup, Table
 from gdserve.models.exports import onnx_cells as cells
 from gdserve.models.exports.cells import RawColumn, any_case_codes, number_codes, raw_columns, text_codes
 from gdserve.models.exports.onnx_graph import Graph, Value
 from gdserve.models.registry import Scorer
 
-_OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div"}
+_OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "^": "Pow"}  # the others have their own names
 _INPUTS = {
     "number": (TensorProto.DOUBLE, "A number, or NaN for an empty cell."),
     "category": (TensorProto.STRING, "A level, or the empty string."),
@@ -24,10 +26,9 @@ _INPUTS = {
 
 
 def as_onnx(scorer: Scorer) -> bytes:
-    encoding, columns = scorer.encoding, raw_columns(scorer.encoding)
+    encoding, expressions, columns = scorer.encoding, scorer.model.expressions(), raw_columns(scorer.encoding)
     graph = Graph(columns)
-    read = {name: _read(graph, column) for name, column in columns.items()}
-    terms = (_render(graph, term, read) for term in scorer.model.expressions())
+    terms = map(_Renderer(graph, columns).render, expressions)
     scores = graph("Sum", np.atleast_1d(scorer.model.bias), *terms)
     _add_outputs(graph, scorer, scores)
     model = graph.model(scorer.id)
@@ -40,32 +41,83 @@ def as_onnx(scorer: Scorer) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def _render(graph: Graph, expression: Expression, read: dict[str, Value]) -> Any:
-    """A line for each row and a column for each output, or what broadcasts to that."""
-    match expression:
-        case Constant(value):
-            return np.asarray(value, float)
-        case Cell(name):
-            return read[name]
-        case Arithmetic(operator, left, right):
-            return graph(_OPERATORS[operator], _render(graph, left, read), _render(graph, right, read))
-        case Lookup(name, values):
-            return graph("Gather", values, read[name])
-        case Interpolation(x, knots, values):
-            along = graph("Div", graph("Sub", _render(graph, x, read), knots[:-1]), np.diff(knots))
-            covered = graph("Max", graph("Min", along, 1.0), 0.0)  # of each stretch between knots
-            return graph("Add", values[0], graph("MatMul", covered, np.diff(values, axis=0)))
+class _Renderer:
+    def __init__(self, graph: Graph, columns: dict[str, RawColumn]) -> None:
+        self._graph, self._columns = graph, columns
+        self._cells = {name: _read(graph, column) for name, column in columns.items()}
+
+    def render(self, expression: Expression) -> Any:
+        """A line for each row and a column for each output, or what broadcasts to that."""
+        graph = self._graph
+        match expression:
+            case Cell(name, fill):
+                return graph(
+                    "Unsqueeze", graph("Where", graph("IsNaN", self._cells[name]), fill, self._cells[name]), [1]
+                )
+            case Call("is.na", (Cell(name),)):
+                return graph("Unsqueeze", graph("Cast", graph("IsNaN", self._cells[name]), to=TensorProto.DOUBLE), [1])
+            case Call(function, arguments):
+                found = _called(graph, function, list(map(self.render, arguments)))
+                if function not in PARTIAL:
+                    return found
+                is_finite = graph("Less", graph("Abs", found), math.inf)
+                return graph.refusing(graph("Not", is_finite), f"a value is out of range for {function}", found)
+            case Lookup(category, values):
+                column = self._columns[category.name].read_by(category)
+                return graph("Gather", values, _codes(graph, column, self._cells[category.name]))
+            case Table(axes, values):
+                return self._on_grid(axes, values) if axes else values
+        return np.asarray(expression, float)
+
+    def _on_grid(self, axes: Sequence[Knots | Keys], values: Floats) -> Value:
+        """The sum over the corners of each row's cell."""
+        graph, corners = self._graph, list[tuple[Any, Any]]([(0, 1.0)])
+        for axis, size in zip(axes, values.shape, strict=False):
+            sides = _sides(graph, axis, self.render(axis.x))
+            corners = [
+                (graph("Add", graph("Mul", place, size), own), graph("Mul", share, part))
+                for (place, share), (own, part) in itertools.product(corners, sides)
+            ]
+        lines = values.reshape(-1, values.shape[-1])
+        return graph("Sum", *(graph("Mul", graph("Gather", lines, place), share) for place, share in corners))
+
+
+def _called(graph: Graph, function: str, parts: list[Any]) -> Any:
+    match function:
+        case "%":
+            return graph("Mod", *parts, fmod=1)
+        case ">":
+            return graph("Cast", graph("Greater", *parts), to=TensorProto.DOUBLE)
+        case "log1p":  # the second term restores what 1 + x rounded off
+            lost = graph("Sub", parts[0], graph("Sub", total := graph("Add", parts[0], 1.0), 1.0))
+            return graph("Add", graph("Log", total), graph("Div", lost, total))
+    if function in _OPERATORS:
+        return reduce(partial(graph, _OPERATORS[function]), parts)
+    return graph(function.capitalize(), *parts)
+
+
+def _sides(graph: Graph, axis: Knots | Keys, x: Value) -> list[tuple[Value, Any]]:
+    """The places of each row on an axis, with their shares."""
+    if isinstance(axis, Keys):
+        places = {key: place for place, key in enumerate(axis.keys.tolist())} | {math.inf: len(axis.keys)}
+        return [(graph.look_up(graph("Squeeze", x, [1]), places, len(axis.keys)), 1.0)]
+    passed = graph("Cast", graph("GreaterOrEqual", x, np.append(axis.knots[1:-1], math.inf)), to=TensorProto.INT64)
+    low = graph("ReduceSum", passed, [1], keepdims=0)
+    left, gap = (graph("Gather", part[:, None], low) for part in (axis.knots, np.diff(axis.knots)))
+    share = graph("Max", graph("Min", graph("Div", graph("Sub", x, left), gap), 1.0), 0.0)
+    return [(low, graph("Sub", 1.0, share)), (graph("Add", low, 1), share)]
 
 
 def _read(graph: Graph, column: RawColumn) -> Value:
-    """A category's codes, or else a column of filled numbers."""
+    """Trimmed text, or numbers with NaN for an empty cell."""
     raw = graph.input(column.name, *_INPUTS[column.input.read_as])
-    if column.input.read_as == "category":
-        return _codes_of_text(graph, column, raw)
-    numbers = _numbers(graph, column, raw)
-    if isinstance(category := column.input, Category):
-        return graph.look_up(numbers, number_codes(category) | {math.nan: category.missing_code}, category.unseen_code)
-    return graph("Unsqueeze", graph("Where", graph("IsNaN", numbers), column.input.fills[0], numbers), [1])
+    return cells.trimmed(graph, raw) if column.input.read_as == "category" else _numbers(graph, column, raw)
+
+
+def _codes(graph: Graph, column: RawColumn, read: Value) -> Value:
+    if not (category := column.category).from_numbers:
+        return _codes_of_text(graph, column, read)
+    return graph.look_up(read, number_codes(category) | {math.nan: category.missing_code}, category.unseen_code)
 
 
 def _numbers(graph: Graph, column: RawColumn, raw: Value) -> Value:
@@ -80,8 +132,8 @@ def _refusing_empty(graph: Graph, column: RawColumn, is_empty: Value, numbers: A
     return graph.refusing(is_empty, f"{column.name} has an empty cell, and missing is set to error", numbers)
 
 
-def _codes_of_text(graph: Graph, column: RawColumn, raw: Value) -> Value:
-    text, category = cells.trimmed(graph, raw), column.category
+def _codes_of_text(graph: Graph, column: RawColumn, text: Value) -> Value:
+    category = column.category
     spelt = {spelling: code for word, code in any_case_codes(category).items() for spelling in _spellings(word)}
     known = spelt | text_codes(category) | dict.fromkeys(column.missing_texts, category.missing_code)
     codes = graph.look_up(text, known, category.unseen_code)
@@ -100,7 +152,9 @@ def _add_outputs(graph: Graph, scorer: Scorer, scores: Value) -> None:
     link, classes = scorer.model.link.name, scorer.encoding.classes
     if not classes:
         score = graph("Squeeze", scores, [1])
-        graph.output("prediction", graph("Exp", score) if link == "log" else score, 0.0)
+        score = score if link == "identity" else graph("Exp", graph("Neg", score) if link == "proportion" else score)
+        score = graph("Div", 1.0, graph("Add", score, 1.0)) if link == "proportion" else score
+        graph.output("prediction", graph("Sub", score, 1.0) if link == "log1p" else score, 0.0)
         return
     if len(classes) == 2:
         scores = graph("Mul", scores, [0.0, 1.0])

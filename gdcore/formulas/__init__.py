@@ -1,0 +1,1 @@
+"""R's notation for models, parsed and never run: from a formula's text to its list of terms."""

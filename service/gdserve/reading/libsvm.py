@@ -1,0 +1,96 @@
+"""LIBSVM's sparse text: on each line a label, and then `index:value` for the cells that are not 0."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gdcore import limits
+from gdcore.errors import quoted
+from gdcore.tables.arrow import floats, to_mask, to_numpy
+from gdcore.tables.table import Column, Table
+from gdserve.errors import Invalid, TooLarge
+from gdserve.reading.header import no_rows
+from gdserve.reading.request import Request, check_rows
+from gdserve.reading.source import Content
+from gdserve.reading.sparse import FEATURES, LABEL
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_PAIR = rf"\d+:{_NUMBER}"
+_REMARKS = r"#.*|\bqid:\d+|\x{feff}"
+_FIRST_PAIRS = re.compile(
+    rf"(?:\s*(?:#.*|{_NUMBER})[ \t]*\r?\n)*\s*({_NUMBER}[ \t]+)?(?:qid:\d+[ \t]+)?{_PAIR}(?:\s|$)".encode()
+)
+_CLOCK = re.compile(rb"\s(0\d:|\d+:0\d)")
+_STRETCH_BYTES = 2**23
+
+
+def is_libsvm(opening: bytes, request: Request) -> bool:
+    """Only a model that was trained on this form takes lines without a label, which look like times of day."""
+    found = _FIRST_PAIRS.match(opening.removeprefix(b"\xef\xbb\xbf"))
+    return bool(found and (request.trained("format") == "libsvm" or (found[1] and not _CLOCK.search(opening))))
+
+
+def read_libsvm(text: Content, request: Request) -> Table:
+    from scipy import sparse
+
+    request.found |= {"format": "libsvm", "header": False} | ({} if request.expected else {"default_target": LABEL})
+    parts, rows = [], 0
+    for lines in filter(len, map(_lines, _stretches(text))):
+        parts.append(_parsed(lines, rows))
+        check_rows(rows := rows + len(lines))
+    if not parts:
+        raise no_rows()
+    labels, counts, indices, values = map(np.concatenate, zip(*parts, strict=True))
+    matrix = sparse.csr_array((values, indices, np.append(0, counts.cumsum())), (rows, int(indices.max(initial=1)) + 1))
+    matrix.sum_duplicates()
+    if (is_repeated := np.diff(matrix.indptr) < counts).any():
+        raise _fault(int(is_repeated.argmax()), "has an index twice.")
+    return Table((Column(LABEL, "number", labels), Column(FEATURES, "number", matrix)), rows)
+
+
+def _stretches(text: Content) -> Iterator[bytes]:
+    start = 0
+    while start < len(text):
+        end = text.find(b"\n", start + _STRETCH_BYTES) + 1 or len(text)
+        yield text[start:end]
+        start = end
+
+
+def _lines(stretch: bytes) -> Any:
+    offsets = pa.py_buffer(np.array([0, len(stretch)], np.int64))
+    whole = pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(stretch)])
+    lines = pc.split_pattern(whole, "\n").flatten()
+    if b"#" in stretch or b"qid" in stretch or not stretch.isascii():
+        lines = pc.replace_substring_regex(lines, _REMARKS, "")
+    lines = pc.ascii_trim_whitespace(lines)
+    return lines.filter(pc.binary_length(lines).cast(pa.bool_()))
+
+
+def _parsed(lines: Any, rows_before: int) -> tuple[Any, ...]:
+    """Each line's label and its count of pairs, and the index and value of all pairs."""
+    is_valid = to_mask(pc.match_substring_regex(lines, rf"^(?:{_NUMBER}|{_PAIR})(?:[ \t]+{_PAIR})*$"))
+    if not is_valid.all():
+        first, *rest = lines[row := int(is_valid.argmin())].as_py().split()
+        faulty = next((word for word in rest if not re.fullmatch(_PAIR, word)), first)
+        raise _fault(rows_before + row, f"holds {quoted(faulty)}. A line is one number, and then pairs such as 3:0.5.")
+    words = pc.ascii_split_whitespace(pc.replace_substring(lines, ":", " "))
+    numbers, starts = floats(words.flatten()), to_numpy(words.offsets.cast(pa.int64()), np.int64, 0)
+    counts, has_label = np.divmod(np.diff(starts), 2)
+    indices, values = np.delete(numbers, starts[:-1][has_label > 0]).reshape(-1, 2).T
+    if (is_infinite := np.isinf(numbers)).any():
+        raise _fault(
+            rows_before + int(starts.searchsorted(is_infinite.argmax(), "right")) - 1,
+            "holds a number that is too large.",
+        )
+    if indices.max(initial=0) >= limits.WEIGHTS:
+        detail = f"The file has the index {indices.max():,.0f}, and the limit is {limits.WEIGHTS - 1:,}."
+        raise TooLarge("too_many_columns", detail, limit=limits.WEIGHTS - 1)
+    return np.where(has_label, numbers[starts[:-1]], np.nan), counts, indices.astype(np.int32), values.copy()
+
+
+def _fault(place: int, cause: str) -> Invalid:
+    return Invalid("invalid_libsvm", f"Row {place + 1} of the LIBSVM file {cause}", row=place + 1)
