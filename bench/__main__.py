@@ -1,13 +1,19 @@
 """gdserve beside its peers. Arguments name the parts to run; BENCH_SEED draws other tables."""
 
 import sys
+import warnings
 
-from bench import epochs, fitting, report, serving
+from bench import additive, epochs, fitting, report, serving
 from gdcore import warmup
 
-warmup.for_default_fits()
-warmup.for_all_fits()
-report.comparisons()
-for part in (*fitting.PARTS, *epochs.PARTS, *serving.PARTS):
-    if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-        part()
+PARTS = (*fitting.PARTS, *epochs.PARTS, *serving.PARTS, *additive.PARTS)
+ON_REQUEST = (additive.ebm,)
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    warmup.for_default_fits()
+    warmup.for_all_fits()
+    report.comparisons()
+    for part in (*PARTS, *ON_REQUEST):
+        if part.__name__ in sys.argv[1:] or (not sys.argv[1:] and part in PARTS):
+            part()

@@ -6,6 +6,23 @@ import numpy as np
 import pandas as pd
 
 
+def rides() -> pd.DataFrame:
+    """Bicycles hired in an hour: by commuters on weekdays, in the afternoon at weekends, and most in mild weather."""
+    random = np.random.RandomState(2)
+    hours = np.sort(random.choice(365 * 24, 2000, replace=False))
+    time, hour = pd.Timestamp("2025-01-01") + pd.to_timedelta(hours, "h"), hours % 24
+    celsius = 14 - 10 * np.cos(hours / 8760 * 2 * np.pi) - 3 * np.cos(hour / 24 * 2 * np.pi) + random.normal(0, 4, 2000)
+    sky = random.choice(["clear", "cloudy", "rain"], 2000, p=[0.5, 0.35, 0.15])
+
+    def peak(at: float, width: float) -> np.ndarray:
+        return np.exp(-(((hour - at) / width) ** 2))
+
+    by_time = np.where(time.day_of_week < 5, 1.6 * (peak(8, 1.5) + peak(17.5, 2)), 1.2 * peak(14, 4)) + peak(14, 7)
+    mean = np.exp(2.5 + by_time - ((celsius - 22) / 18) ** 2 - 0.7 * (sky == "rain"))
+    table = {"time": time.strftime("%Y-%m-%d %H:%M"), "celsius": celsius.round(1), "sky": sky}
+    return pd.DataFrame(table | {"rides": random.poisson(mean)})
+
+
 def tables() -> dict[str, pd.DataFrame]:
     random = np.random.RandomState(1)
     hours, sleep = random.uniform(0, 10, 200).round(1), random.normal(7, 1.2, 200).round(1)
@@ -17,6 +34,7 @@ def tables() -> dict[str, pd.DataFrame]:
     x = random.uniform(-2, 2, 100).round(3)
     return {
         "exams": pd.DataFrame({"hours": hours, "sleep": sleep, "course": course, "passed": passed}),
+        "rides": rides(),
         "clusters": pd.DataFrame({"x1": points[:, 0], "x2": points[:, 1], "label": label}),
         "line": pd.DataFrame({"x": x, "y": (4 * x - 3 + random.normal(0, 0.5, 100)).round(3)}),
     }

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gdcore.fit import fit
-from gdcore.objective.families import FAMILIES
+from gdcore.objective.families import FAMILIES, PROPORTIONS
 from gdcore.objective.family import Loss
 
 DEFAULT_FAMILIES = ("auto", "linear", "logistic")
@@ -18,13 +18,15 @@ def _fit(**options: Any) -> None:
 
 def for_default_fits() -> None:
     _fit()
+    fit(_X * 4, _Y * 4, family="linear", categorical=[1]).notices  # noqa: B018 (enough rows to look for a pattern)
     Loss(FAMILIES["logistic"]).compiled()
 
 
 def for_all_fits() -> None:
-    for family in FAMILIES.values():
+    for family in (*FAMILIES.values(), PROPORTIONS):
         Loss(family).compiled(for_descent=True)
     for method in ("stochastic", "batch", "minibatch"):
         _fit(method=method, epochs=1)
     _fit(order="sample", epochs=1)
     _fit(l1=0.1)
+    _fit(formula="auto")

@@ -13,7 +13,18 @@ from pyarrow import csv as arrow_csv
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = ROOT.parent / "shared" / "data"
-FAMILIES = ["linear", "logistic", "sigmoid", "hinge", "poisson", "gamma", "huber", "quantile"]
+FAMILIES = [
+    "linear",
+    "logistic",
+    "sigmoid",
+    "hinge",
+    "poisson",
+    "gamma",
+    "huber",
+    "quantile",
+    "negative_binomial",
+    "tweedie",
+]
 
 
 def required(present, what):
@@ -37,6 +48,10 @@ def draw_target(rng, family, scores):
         return (rng.logistic(size=len(scores)) < scores).astype(float)
     if family == "poisson":
         return rng.poisson(np.exp(1 + scores / 2)).astype(float)
+    if family == "negative_binomial":
+        return rng.poisson(rng.gamma(3, np.exp(1 + scores / 2) / 3)).astype(float)
+    if family == "tweedie":
+        return rng.gamma(rng.poisson(2 * np.exp(scores / 4)), 10 * np.exp(scores / 4))
     if family == "gamma":
         return rng.gamma(3, np.exp(4 + scores / 2))
     return 20 + 5 * scores + 2 * rng.standard_t(30 if family == "linear" else 3, len(scores))

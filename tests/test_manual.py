@@ -48,6 +48,17 @@ def test_the_readmes_commands_give_the_replies_that_it_shows(server):
         assert_shown(json.loads(shown), json.loads(shell(command, server)))
 
 
+def test_the_readmes_straight_lines_reach_what_it_says(server):
+    model = server.api.fit(ROOT / "examples" / "rides.csv", target="rides", family="poisson")
+    assert f"reach {model['held_out']['metrics']['r2']:.2f}." in (ROOT / "README.md").read_text()
+
+
+def test_the_formulas_page_runs(server):
+    assert "<svg" in shell(
+        'curl() { command curl --fail-with-body "$@"; }\n' + blocks("docs/formulas.md", "sh")[0], server
+    )
+
+
 def test_the_quickstart_runs(server):
     script = "\n".join(block for block in blocks("docs/quickstart.md", "sh") if "curl" in block)
     replies = shell('curl() { command curl --fail-with-body "$@"; }\n' + script, server)

@@ -14,6 +14,12 @@ LOSSES = {
     "hinge": lambda z, y: max(0, 1 - (2 * y - 1) * z),
     "poisson": lambda z, y: math.exp(z) - y + (y * (math.log(y) - z) if y else 0),
     "gamma": lambda z, y: y / math.exp(z) - 1 - math.log(y) + z,
+    "negative_binomial": lambda z, y, theta=2.5: (
+        (y * (math.log(y) - z) if y else 0) - (y + theta) * math.log((y + theta) / (math.exp(z) + theta))
+    ),
+    "tweedie": lambda z, y, p=1.3: (
+        y ** (2 - p) / ((1 - p) * (2 - p)) - y * math.exp((1 - p) * z) / (1 - p) + math.exp((2 - p) * z) / (2 - p)
+    ),
     "huber": lambda z, y, delta=1.5: (y - z) ** 2 / 2 if abs(y - z) <= delta else delta * (abs(y - z) - delta / 2),
     "quantile": lambda z, y, q=0.3: max(q * (y - z), (q - 1) * (y - z)),
 }

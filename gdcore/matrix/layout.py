@@ -105,7 +105,10 @@ class Layout:
     @cached_property
     def dense_order(self) -> Indices:
         """The slots as they would lie if all numbers were in the dense block."""
-        numbers, others = self.weight_slots[self.is_number[self.weight_slots]], np.flatnonzero(~self.is_number)
+        numbers, others = (
+            self.weight_slots[self.is_number[self.weight_slots]],
+            np.flatnonzero(~(self.is_number & self.has_weight)),
+        )
         return np.concatenate([numbers, others])  # the first of the others is the bias
 
     def random_weights(self, random: np.random.RandomState) -> Floats:

@@ -59,7 +59,7 @@ class Family:
 
     def blur(self, score_blur: float, value: float, _constant: float, /) -> float:
         """How far the rounding of the scores moves a mean loss of that value."""
-        return 2 * score_blur * (math.sqrt(value) + score_blur)
+        return 2 * score_blur * (math.sqrt(abs(value)) + score_blur)
 
 
 class Likelihood(Family):

@@ -71,9 +71,12 @@ class Penalty:
 
     def root(self, slots: Indices) -> Floats:
         """Its transpose times itself is the curvature."""
-        root, own = np.zeros((len(slots), len(slots))), np.flatnonzero(self.l2[slots])
-        root[np.ix_(own, own)] = np.linalg.cholesky(self.curvature(slots[own])).T
-        return root
+        if self.coupling is None:
+            return np.diag(np.sqrt(self.l2[slots]))
+        units = np.sqrt(self.l2[slots])
+        inverse = 1 / np.where(units, units, 1)
+        sizes, directions = np.linalg.eigh(self.curvature(slots) * inverse * inverse[:, None])
+        return np.asarray((directions * np.sqrt(np.maximum(sizes, 0))).T * units)
 
     @property
     def steepest(self) -> float:

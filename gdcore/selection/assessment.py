@@ -33,7 +33,7 @@ MANY_ROWS = 5_000  # from which one choice of terms on the side stands in for th
 ROWS_A_CHOICE = (
     200  # that leave the optimism of a chosen penalty near 1% of the loss. A chosen term takes five times that.
 )
-HINT_ROWS = 100, 4_000  # the fewest that can show a pattern, and the most that are looked at
+HINT_ROWS = 100, 12_000  # the fewest that can show a pattern, and the most that are looked at
 REMEMBERED_CELLS = 2**20  # of a curvature
 
 

@@ -1,9 +1,10 @@
 """The curvature within each curve or surface. Only neighbouring knots share a row, so it is banded."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.linalg import blas
 
 from gdcore.kernels.types import Block, Floats, Scaling
 from gdcore.matrix.bands import factored, products, solved
@@ -20,6 +21,20 @@ class Banded(NamedTuple):
 
     def solve(self, gradient: Floats) -> Floats:
         return np.array(list(map(solved, self.factors, gradient)))
+
+    def whitened(self, lines: Floats, role: Literal["step", "gradient", "back"]) -> Floats:
+        """In the variables Lᵀ·w, whose curvature is 1; or `back` from those to the weights."""
+        if role == "step":
+            return np.array(
+                [
+                    blas.dtbmv(len(own) - 1, own, line, lower=1, trans=1)
+                    for own, line in zip(self.factors, lines, strict=True)
+                ]
+            )
+        pairs = zip(self.factors, lines, strict=True)
+        return np.array(
+            [blas.dtbsv(len(own) - 1, own, line, lower=1, trans=int(role == "back")) for own, line in pairs]
+        )
 
     def inverses(self) -> Iterator[Floats]:
         return (solved(factor, np.eye(factor.shape[1])) for factor in self.factors)

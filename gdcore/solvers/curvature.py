@@ -81,7 +81,9 @@ def _affordable_dense(objective: Objective) -> Dense | None:
     if room < 0:
         return None
     chosen, room_for_levels = [], DENSE_LEVELS
-    for span in sorted(layout.sparse_spans, key=lambda span: layout.spans[span].size):
+    # Coordinate descent would crawl along a curve, unless its bands are factored out.
+    spans = [span for span in layout.sparse_spans if not (objective.penalty.has_l1 and span in layout.priors)]
+    for span in sorted(spans, key=lambda span: layout.spans[span].size):
         levels = (layout.spans[span].size - 1) * (span in layout.levels or span in layout.priors)
         if (size := levels or layout.spans[span].size) <= room and levels <= room_for_levels:
             chosen.append(span)

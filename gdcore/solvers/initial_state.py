@@ -32,6 +32,10 @@ def first_state(
         scaling = unscaled(layout, options.fit_bias)
     else:
         scaling = standardized(layout, moments, options.fit_bias, robust=options.method not in TEXTBOOK)
+    if not scaling.scale.any():
+        raise TrainingError(
+            "no_features", "There is no bias, and every column is 0 throughout, so nothing can be learnt."
+        )
     rows_seen = design.rows, design.total_weight / design.rows
     state = State(requested, options, *scaling, moments.mean, np.empty(0), *rows_seen)
     if options.l1 or options.l2 not in (0, "auto"):
@@ -42,7 +46,8 @@ def first_state(
         raise TrainingError("invalid_option", "The loss at the weights of init is too large to compute.")
     family = objective.family
     if family.option and family.fits_constant and not objective.loss.constant:
-        state.options = options.but(**{family.option: fitted_constant(objective)})
+        state.options = options = options.but(**{family.option: fitted_constant(objective)})
+        objective = state.objective(design, moments)
     if options.l2 == "auto":
         _add_ridge_if_needed(state, objective, chosen_l2)
     if state.options is not options:

@@ -38,8 +38,8 @@ class QuasiNewton:
         design, complete = objective.design, self.curvature.complete
         small = design.rows * design.columns <= SMALL_CELLS
         # Curvature with terms left out can understate what remains, and takes long over the last digits.
-        if tolerance is None and design.layout.priors and not complete:
-            tolerance = SMOOTH_TOLERANCE
+        if design.layout.priors and not complete:
+            tolerance = max(tolerance or 0, SMOOTH_TOLERANCE)
         elif tolerance is None:
             tolerance = (ROUNDING_LEVEL if complete else 1e-18) if small else LARGE_TOLERANCE / (1 if complete else 50)
         self.tolerance = tolerance
@@ -188,7 +188,7 @@ class QuasiNewton:
             if state.decrement <= max(min(self.tolerance, LARGE_TOLERANCE), 1e-10) * value and self._runs_away():
                 is_flat = state.decrement <= 1e-11 * value or state.idle >= self._patience
                 return self._judge_far_on() if is_flat else None
-        if state.decrement <= self.tolerance * value + (score_blur / 30) ** 2:
+        if state.decrement <= self.tolerance * value + score_blur * score_blur / 900:
             return "converged"
         if (
             state.decrement <= 1e-16 * value

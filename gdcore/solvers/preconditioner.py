@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -66,6 +67,8 @@ class Preconditioner:
             outside[self.slots] = False
             floor = 1e-12 * self.objective.mean_squares * self.diagonal.max() + 1e-200
             heights += np.maximum(self.diagonal + self.objective.penalty.l2, floor) * outside
+        for banded in self._bands:
+            heights[:, banded.slots] = 1  # once they are whitened
         return heights
 
     def solve(self, gradient: Floats) -> Floats:
@@ -109,12 +112,20 @@ class Preconditioner:
 
     def step_with_l1(self, gradient: Floats, pairs: Pairs, weights: Floats) -> Floats:
         """To the minimum of the same quadratic plus the l1 penalty."""
-        matrix, start = self._quadratic(pairs), weights.ravel()
+        pairs = [(self._whitened(step, "step"), self._whitened(change, "gradient")) for step, change in pairs]
+        gradient, matrix, start = self._whitened(gradient, "gradient"), self._quadratic(pairs), weights.ravel()
         end, l1 = start.copy(), np.tile(self.objective.penalty.l1, len(weights))
         work = self.matrices.size + matrix.columns.size + len(start)
         scratch = np.zeros(self.matrices.shape[:2]), np.zeros(len(matrix.signs))
         minimize_lasso(matrix, gradient.ravel(), l1, start, end, *scratch, int(np.clip(1e9 / work, 20, 20_000)))
-        return (end - start).reshape(weights.shape)
+        return self._whitened((end - start).reshape(weights.shape), "back")
+
+    def _whitened(self, lines: Floats, role: Literal["step", "gradient", "back"]) -> Floats:
+        """No l1 reaches a curve, so its variables may be any."""
+        lines = lines.copy() if self._bands else lines
+        for banded in self._bands:
+            lines[:, banded.slots] = banded.whitened(lines[:, banded.slots], role)
+        return lines
 
     def _quadratic(self, pairs: Pairs) -> CurvatureMatrix:
         """The curvature with the BFGS update of each pair, as two more columns."""

@@ -40,7 +40,10 @@ def copies_among(columns: Sequence[Any], targets: Floats) -> tuple[Indices | Non
     in_order = np.sort(keys)
     groups, firsts = numbered(keys) if (in_order[1:] == in_order[:-1]).any() else (None, np.arange(len(keys)))
     is_continuous = _is_continuous([*columns, targets], firsts)
-    return groups if is_continuous else None, is_continuous
+    if groups is None or not is_continuous:
+        return None, is_continuous
+    # The rows that coincide may have few values although the others have many, as where an amount is mostly 0.
+    return groups if _is_continuous([*columns, targets], firsts[np.bincount(groups) > 1]) else None, True
 
 
 def _is_continuous(columns: Sequence[Any], different: Indices) -> bool:

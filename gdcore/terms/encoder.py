@@ -86,6 +86,12 @@ class Encoder:
                 f"Two weights would be called {quoted(name)}. Rename a column, or leave a term out.",
             )
 
+    def check_values(self, columns: Iterable[Column]) -> None:
+        by_name = {column.name: column for column in columns}
+        variables = {one.title: one for term in self.terms for one in term.variables}
+        for variable in (*variables.values(), *self.offsets):
+            variable.values(by_name)
+
     def notices(self, columns: Iterable[Column]) -> list[Notice]:
         """About cells that the terms have to stand in for."""
         by_name = {column.name: column for column in columns}

@@ -120,7 +120,7 @@ class Source:
         return self.roles.group or coarsest
 
     def _outcome(self, rows: Indices | None, counts: Callable[[], Floats]) -> screening.Outcome:
-        table_rows, own = self.in_table(rows), slice(None) if rows is None else rows
+        table_rows, own = self._in_table(rows), slice(None) if rows is None else rows
         training = TrainingRows(table_rows, self._weights_of(table_rows), pools=self.roles.screened)
         return screening.Outcome(self.target.numbers[own], self.classes, training, lambda: counts()[own])
 
@@ -162,7 +162,7 @@ class Source:
 
     def mask_of(self, rows: Indices | None) -> Mask | None:
         """Over the table's rows; None for all."""
-        if (table_rows := self.in_table(rows)) is None:
+        if (table_rows := self._in_table(rows)) is None:
             return None
         mask = np.zeros(len(self.roles.target.numbers), bool)
         mask[table_rows] = True
@@ -216,7 +216,7 @@ class Source:
         """As far as can be told before the terms are learnt."""
         return [*self._useful(rows)[0], *self.roles.named] or self._features
 
-    def in_table(self, rows: Indices | None) -> Indices | None:
+    def _in_table(self, rows: Indices | None) -> Indices | None:
         return rows if self._rows is None else self._rows if rows is None else self._rows[rows]
 
     def _weights_of(self, table_rows: Indices | None) -> Floats | None:
@@ -227,7 +227,7 @@ class Source:
             return self.known.encoder
         builder, formula = self.builder(rows), self.roles.formula
         defaults = list(builder.variables.defaults.values())
-        with among_rows(self.in_table(rows)):
+        with among_rows(self._in_table(rows)):
             terms = builder.terms(formula) if formula and not formula.is_auto else defaults or self._texts(builder)
             return Encoder([*terms, *map(builder.standalone, self.roles.offsets)])
 
@@ -262,11 +262,11 @@ class Source:
         """The cells that the encoder reads, but for those of an array, of which there is nothing to tell."""
         by_name = {column.name: column for column in self.roles.columns}
         return [
-            column.take(self.in_table(rows)) for name in encoder.inputs if (column := by_name[name]).values.ndim == 1
+            column.take(self._in_table(rows)) for name in encoder.inputs if (column := by_name[name]).values.ndim == 1
         ]
 
     def encode(self, encoder: Encoder, rows: Indices | None = None) -> Design:
-        table_rows, targets = self.in_table(rows), self.target.numbers
+        table_rows, targets = self._in_table(rows), self.target.numbers
         block = encoder.encode(self.roles.columns, len(self.roles.target.numbers), table_rows, self._allocate)
         block = with_targets(block, targets if rows is None else targets[rows], self._weights_of(table_rows))
         return Design(encoder.layout, block, self.classes)
@@ -290,6 +290,9 @@ class Source:
         if all(column.values.ndim == 1 for column in self.roles.features):  # the names of an array differ
             encoder.check_names()
         self._check_roles(encoder)
+        if encoder.computes:
+            with among_rows(self._rows):
+                encoder.check_values(self.columns(encoder))
         if self.validates:
             self.validation(encoder)
 

@@ -66,6 +66,7 @@ class Backfit:
         self.scores = objective.scores(objective.constant_model())
         self.parts: dict[str, Part] = {}  # by the name of the term
         self._adapt_loss()
+        self._null_loss = self.residuals.loss
         self.lines.design_effect = self._design_effect(self.lines.matrix[:, 1:])
         for _ in range(1 if loss.family.quadratic else 4):
             self.sweep(chooses=True)
@@ -73,14 +74,25 @@ class Backfit:
     def _lines(self, objective: Objective) -> tuple[Lines, Indices]:
         layout, (centre, scale) = objective.design.layout, objective.scaling
         slots = np.flatnonzero(objective.live & (np.arange(layout.width) != layout.bias))
-        self.has_all_lines = len(slots) <= MOST_LINES
-        if not self.has_all_lines:
+        self._has_all_lines = len(slots) <= MOST_LINES
+        if not self._has_all_lines:
             pulls = abs(objective.at(objective.constant_model()).gradient[:, slots]).max(axis=0)
             slots = np.sort(slots[np.argsort(-pulls / np.sqrt(objective.mean_squares[slots] + 1e-300))[:MOST_LINES]])
         matrix = (as_matrix(objective.design.whole, slots, layout.width) - centre[slots]) * scale[slots]
         lines = Lines(np.column_stack([np.ones(len(matrix)), matrix]), objective.design.outputs)
         lines.fitted.weights[0] = objective.constant_bias()
         return lines, np.append(layout.bias, slots)
+
+    @property
+    def unexplained(self) -> float:
+        """The share of the loss that is left."""
+        return self.residuals.loss / (self._null_loss or 1)
+
+    @property
+    def knows_ridge(self) -> bool:
+        """Whether the lines' own serves the plain terms. Where classes are nearly separated, it is too strong."""
+        is_separated = self.sample.classes and self.unexplained < 1 / 4
+        return self._has_all_lines and (self.lines.is_well_determined or not is_separated)
 
     def _adapt_loss(self) -> None:
         """A kink is rounded off widely, so that the curvature is that which many rows would meet."""

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gdcore.errors import TrainingError, among_rows
+from gdcore.errors import TrainingError
 from gdcore.formulas.expansion import Formula
 from gdcore.formulas.syntax import Node, call, column
 from gdcore.matrix.design import are_counts, spread_rows
@@ -21,9 +21,11 @@ from gdcore.option_checks import with_defaults
 from gdcore.options import Options
 from gdcore.selection.additive.backfitting import Backfit, Sample
 from gdcore.selection.additive.candidates import variables_of
+from gdcore.selection.additive.evidence import Part
 from gdcore.selection.additive.pairs import PAIRS_A_ROUND, Pairs
 from gdcore.selection.additive.screening import Screen
 from gdcore.storage import Array, storable
+from gdcore.terms import Category
 from gdcore.terms.building import Builder
 from gdcore.terms.copies import copies_among
 from gdcore.terms.encoder import Encoder
@@ -35,6 +37,8 @@ SAMPLE_ROWS = 50_000
 SAMPLE_SCORES = 500_000  # fewer rows, for many classes
 MOST_VARIABLES = 100  # that can get curves and pairs
 TERM_EVIDENCE, PAIR_EVIDENCE, TEXT_EVIDENCE = 2.0, 3.0, 6.0
+LASTING_EVIDENCE = 1.0
+FEW_LEVELS = 12
 TIME_SHARE = 0.4  # of a time limit, after which no pair is added
 
 
@@ -52,10 +56,7 @@ def choose(source: Source, rows: Indices | None, options: Options) -> Choice:
     """`rows` are those of the source that may be learnt from."""
     builder, formula = source.builder(rows), source.roles.formula
     assert formula
-    with among_rows(source.in_table(rows)):
-        if not formula.is_auto:
-            builder.terms(formula)  # which names a faulty row before a sample renumbers it
-        return _Chooser(source, builder, _sample(source, rows, builder, options), options).choice(formula)
+    return _Chooser(source, builder, _sample(source, rows, builder, options), options).choice(formula)
 
 
 def _sample(source: Source, rows: Indices | None, builder: Builder, options: Options) -> Sample:
@@ -89,16 +90,42 @@ class _Chooser:
 
     def choice(self, formula: Formula) -> Choice:
         if not formula.is_auto:
-            fit = self._fit_singles(formula)
-            pairs = (term[0] for term in formula.terms if _is_pair(term[0]))
-            self._add_pairs(fit, (node for node in pairs if not self._builder.standalone(node).needs_ridge), -np.inf)
-            return self._finished(fit, self._terms(formula), self._options.formula or "")
+            return self._finished(self._fit(formula), self._terms(formula), self._options.formula or "")
         values, nodes = self._singles()
         fit = self._fit_singles(self._as_formula(nodes))
         if len(values) > 1:
             pairs_of = Pairs(values, self._builder, self._deadline)
-            nodes += self._add_pairs(fit, pairs_of.promising(fit), PAIR_EVIDENCE) + pairs_of.rare_levels(fit)
+            pairs, rare = self._add_pairs(fit, pairs_of.promising(fit), are_tried=True), pairs_of.rare_levels(fit)
+            self._settle(fit)
+            # A pair may only have made up for terms that had yet to adapt to an earlier one.
+            lasting = [node for node in pairs if fit.parts[node.written()].fitted.evidence > LASTING_EVIDENCE]
+            nodes += lasting + rare
+            fit = fit if lasting == pairs else self._fit(self._as_formula(nodes))
+        else:
+            self._settle(fit)
+        if all(map(self._is_linear, nodes)):  # then it is the model that no formula gives
+            nodes = [node.parts[0] if node.calls("s") else node for node in nodes]
+            return Choice(self._terms(self._as_formula(nodes)), self._written(nodes))
         return self._finished(fit, self._terms(self._as_formula(nodes)), self._written(nodes))
+
+    def _fit(self, formula: Formula) -> Backfit:
+        fit, pairs = self._fit_singles(formula), (term[0] for term in formula.terms if _is_pair(term[0]))
+        self._add_pairs(
+            fit, (node for node in pairs if not self._builder.standalone(node).needs_ridge), are_tried=False
+        )
+        self._settle(fit)
+        return fit
+
+    def _settle(self, fit: Backfit) -> None:
+        for chooses in (True, False, True, False, True) if fit.parts else ():
+            fit.sweep(chooses)
+
+    def _is_linear(self, node: Node) -> bool:
+        """Or as good as: a column's few levels gain little from being shrunk."""
+        if not node.calls("s") or _is_pair(node) or not _is_column(node.parts[0]):
+            return not node.calls("s")
+        default = self._builder.variables.defaults[node.columns[0]]
+        return isinstance(default, Category) and not default.pooled and len(default.levels) <= FEW_LEVELS
 
     def _fit_singles(self, formula: Formula) -> Backfit:
         pairs = {term[0].written() for term in formula.terms if _is_pair(term[0])}
@@ -117,17 +144,17 @@ class _Chooser:
         nodes = list(variables_of(variables.defaults.values(), self._builder.columns))
         values = {node: variables.variable(node).values(self._sample.columns) for node in nodes}
         varying = self._strongest({node: own for node, own in values.items() if own.min() < own.max()})
-        is_own = {node: node.kind == "column" or node.calls("factor") for node in nodes}
-        nodes = [node for node in nodes if node in varying or is_own[node]]
+        nodes = [node for node in nodes if node in varying or _is_column(node)]
         bending = {one for one in nodes if (one in varying or variables.is_category(one)) and _has_three(values[one])}
-        fit = self._fit_singles(self._as_formula([call("s", node) if node in bending else node for node in nodes]))
+        first = [call("s", node) if node in bending else node for node in nodes if node in bending or _is_column(node)]
+        fit = self._fit_singles(self._as_formula(first))
 
         def as_term(node: Node) -> Node | None:
-            """Without evidence a curve is a straight line, and a part of a date is left out."""
+            """Without evidence a curve is a straight line, and what is no column is left out."""
             if node not in bending:
-                return node
+                return node if _is_column(node) or _shows(values[node], fit) else None
             smooth, is_category = call("s", node), variables.is_category(node)
-            if (is_category and is_own[node]) or fit.parts[smooth.written()].fitted.evidence > TERM_EVIDENCE:
+            if (is_category and _is_column(node)) or fit.parts[smooth.written()].fitted.evidence > TERM_EVIDENCE:
                 return smooth
             return None if is_category else node
 
@@ -147,27 +174,26 @@ class _Chooser:
                 if not self._builder.variables.defaults or fit.try_term(term)[1].evidence > TEXT_EVIDENCE:
                     yield node
 
-    def _add_pairs(self, fit: Backfit, pairs: Iterator[Node], least_evidence: float) -> list[Node]:
+    def _add_pairs(self, fit: Backfit, pairs: Iterator[Node], are_tried: bool) -> list[Node]:
         added = []
         for node in pairs:
             part, proposal = fit.try_term(term := self._builder.standalone(node))
-            if proposal.evidence >= least_evidence:
+            if not are_tried or (proposal.evidence > PAIR_EVIDENCE and _robust_evidence(fit, part) > PAIR_EVIDENCE):
+                before = fit.residuals.loss
                 fit.add(term, part, proposal)
                 added.append(node)
-                for chooses in (False, True) * (len(added) % PAIRS_A_ROUND == 0):
+                for chooses in (False, True) * (len(added) % PAIRS_A_ROUND == 0 or fit.residuals.loss < 0.8 * before):
                     fit.sweep(chooses)
         return added
 
     def _finished(self, fit: Backfit, terms: list[Term], formula: str) -> Choice:
         if not fit.parts:
             return Choice(terms, formula)
-        for chooses in (True, False, True, False, True):
-            fit.sweep(chooses)
         terms = [
             one if one.span.prior is None else one.but(strength=fit.parts[one.title].fitted.strength) for one in terms
         ]
         l2 = None
-        if fit.has_all_lines and self._options.standardize and not any(term.needs_ridge for term in terms):
+        if fit.knows_ridge and self._options.standardize and not any(term.needs_ridge for term in terms):
             weights = self._builder.variables.rows.weights
             total = self._builder.row_count if weights is None else weights.sum()
             l2 = 0.0 if fit.lines.is_well_determined else float(f"{fit.lines.fitted.strength / total:.6g}")
@@ -179,6 +205,20 @@ class _Chooser:
         is_a_feature = target.text in self._builder.columns  # as a target that came apart from the table may be
         left = call(scale.name, target).written(True) if scale else "" if is_a_feature else target.written(True)
         return f"{left} ~ {' + '.join(node.written(True) for node in nodes)}".lstrip()
+
+
+def _robust_evidence(fit: Backfit, part: Part) -> float:
+    return part.propose(fit.residuals.without_outliers(), True).evidence
+
+
+def _is_column(variable: Node) -> bool:
+    return variable.kind == "column" or variable.calls("factor")
+
+
+def _shows(values: Any, fit: Backfit) -> bool:
+    """Whether the residuals differ between its two values."""
+    found, by_chance = Screen([values]).statistics([(0, -1)], fit.residuals)
+    return bool(found[0] > by_chance[0] + TERM_EVIDENCE)
 
 
 def _is_pair(node: Node) -> bool:

@@ -28,6 +28,14 @@ class Residuals(NamedTuple):
     unit: float  # the curvature of an average row
     loss: float  # the sum
 
+    def without_outliers(self) -> "Residuals":
+        """The few largest slopes are cut to the size of the next, so that no pattern rests on them alone."""
+        sizes = abs(self.slopes)
+        cut = np.partition(sizes, place := max(0, sizes.shape[1] - 4 - sizes.shape[1] // 500), axis=1)[:, place, None]
+        slopes = self.slopes.clip(-cut, cut)
+        shift = (slopes - self.slopes).sum(axis=1, keepdims=True) / self.curvatures.sum(axis=1, keepdims=True)
+        return self._replace(slopes=slopes - shift * self.curvatures)
+
 
 class Proposal(NamedTuple):
     weights: Floats  # a column for each output

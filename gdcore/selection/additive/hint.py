@@ -28,10 +28,14 @@ def hint_notices(terms: list[Term], sample: Sample, loss: Loss, scores: Floats) 
         own[node.columns[0]] if node.kind == "column" or node.calls("factor") else variables.variable(node)
         for node in nodes
     )
-    screen, residuals = Screen([one.values(sample.columns) for one in chosen]), residuals_at(sample, loss, scores)
+    values, residuals = (
+        [one.values(sample.columns) for one in chosen],
+        residuals_at(sample, loss, scores).without_outliers(),
+    )
+    screen = Screen(values, bins=int(np.clip(len(scores) ** 0.5 / 4, 6, 32)))
 
     def excess(pairs: list[tuple[int, int]]) -> Floats:
-        found, by_chance = screen.statistics(pairs, residuals)
+        found, by_chance = screen.statistics(pairs, residuals, prior_rows=5)
         return np.where(found > by_chance + DEVIATIONS * np.sqrt(2 * by_chance + 2), found - by_chance, 0)
 
     alone = excess([(at, -1) for at in range(len(nodes))])

@@ -13,10 +13,11 @@ from gdcore.selection.additive.screening import Screen
 from gdcore.terms.building import Builder
 from gdcore.terms.smooth import are_rare
 
-MOST_PAIRS, PAIRS_A_ROUND, MOST_FAILURES = 30, 10, 12
+MOST_PAIRS, PAIRS_A_ROUND, MOST_FAILURES = 30, 10, 20
 PAIR_ROWS = 10_000_000  # pairs times rows, beyond which one round has to do: a pair takes 48 bytes a row
 MOST_CURVES_BY_LEVEL = 200
 MOST_OUTPUTS = 20
+NEGLIGIBLE = 1e-4
 RARE_EVIDENCE = 6.0
 
 
@@ -39,7 +40,9 @@ class Pairs:
         return call("s", *(self._variables[at] for at in sorted(pair, key=lambda at: -self._screen.sizes[at])))
 
     def _can_go_on(self, fit: Backfit) -> bool:
-        return time.monotonic() < self._deadline and fit.scores.shape[1] <= MOST_OUTPUTS
+        return (
+            time.monotonic() < self._deadline and fit.scores.shape[1] <= MOST_OUTPUTS and fit.unexplained > NEGLIGIBLE
+        )
 
     def promising(self, fit: Backfit) -> Iterator[Node]:
         """Ranked anew after each round of additions to `fit`. It ends once many in a row were turned down."""

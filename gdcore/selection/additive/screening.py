@@ -17,21 +17,23 @@ MOST_OUTPUTS = 5
 TASK_CELLS = 2**21
 
 
-def binned(values: Any) -> Codes:
+def binned(values: Any, bins: int) -> Codes:
     """A category's codes stay as they are."""
     if values.dtype.kind != "f":
         return np.asarray(values, np.int32)
-    knots = knots_among(*np.unique(values, return_counts=True), BINS)
+    knots = knots_among(*np.unique(values, return_counts=True), bins)
     return np.asarray(((knots[1:] + knots[:-1]) / 2).searchsorted(values), np.int32)
 
 
 class Screen:
-    def __init__(self, values: Sequence[Any]) -> None:
+    def __init__(self, values: Sequence[Any], bins: int = BINS) -> None:
         """`values` are those of each variable. In a pair, the place −1 stands for no second one."""
-        self._bins = np.array([*map(binned, values), np.zeros(len(values[0]), np.int32)])
+        self._bins = np.array([*(binned(own, bins) for own in values), np.zeros(len(values[0]), np.int32)])
         self.sizes = self._bins.max(axis=1) + 1
 
-    def statistics(self, pairs: Sequence[tuple[int, int]], residuals: Residuals) -> tuple[Floats, Floats]:
+    def statistics(
+        self, pairs: Sequence[tuple[int, int]], residuals: Residuals, prior_rows: float = PRIOR_ROWS
+    ) -> tuple[Floats, Floats]:
         """For each pair: its χ², and what chance alone would give."""
         numbers = np.array(pairs, np.int32).reshape(-1, 2) % np.int32(len(self._bins))
         room = min(int(self.sizes.max()) ** 2, 4 * self._bins.shape[1] + 1)
@@ -41,7 +43,7 @@ class Screen:
             sums, cells = np.zeros((len(some), 2)), np.empty((room, 2))
             for k in outputs:
                 lines = residuals.slopes[k], residuals.curvatures[k]
-                score_cells(self._bins, self.sizes, some, *lines, PRIOR_ROWS * residuals.unit, cells, sums)
+                score_cells(self._bins, self.sizes, some, *lines, prior_rows * residuals.unit, cells, sums)
             return sums
 
         sums = np.concatenate(

@@ -16,7 +16,7 @@ from gdserve.plots.dimensions import label_dates, label_ticks
 from gdserve.schemas.models import Model, Term, TermAxis
 
 MOST_PANELS, PANELS_A_ROW = 12, 3
-MOST_LEVELS = 14
+MOST_LEVELS = 24
 PANEL_INCHES = 3.6, 2.8
 
 
@@ -66,7 +66,7 @@ def _one_axis(axes: Axes, axis: TermAxis, effects: Floats, classes: Sequence[Any
     for k in range(count):
         places = np.arange(len(kept)) + 0.8 * ((k + 0.5) / count - 0.5)
         axes.barh(places, effects[kept, k], 0.8 / count, color=COLOURS[k])
-    label_ticks(axes.yaxis, [axis.values[at] for at in kept])
+    _label_levels(axes.yaxis, axis, kept)
     axes.invert_yaxis()
     axes.set_xlim(span)
     _legend(axes, axes.containers, classes)
@@ -93,11 +93,11 @@ def _two_axes(
             span,
         )
         return
-    places, reach = [], max(abs(effects).max(), 1e-12)
+    places, reach = [], max(-span[0], span[1])
     for number, (own, side) in enumerate(zip(both, (axes.xaxis, axes.yaxis), strict=True)):
         if own.type == "category":
             effects = effects.take(kept := _largest(np.moveaxis(effects, number, 0), MOST_LEVELS), axis=number)
-            label_ticks(side, [own.values[at] for at in kept])
+            _label_levels(side, own, kept)
         places.append(np.arange(len(kept)) if own.type == "category" else np.array(own.values))
         _label(side, own)
     shading: Any = "nearest" if first.type == "category" else "gouraud"
@@ -124,6 +124,11 @@ def _label(side: Axis, axis: TermAxis) -> None:
         label_dates(side, float(np.ptp(np.array(axis.values))), ticks=3)
     elif axis.type == "number":
         side.set_major_locator(MaxNLocator(5))
+
+
+def _label_levels(side: Axis, axis: TermAxis, places: list[int]) -> None:
+    label_ticks(side, [axis.values[at] for at in places])
+    side.set_tick_params(labelsize=min(8, 140 / len(places)))
 
 
 def _largest(effects: Floats, most: int) -> list[int]:

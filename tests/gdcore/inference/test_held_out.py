@@ -220,3 +220,9 @@ def test_a_sample_of_a_large_table_tells_how_far_its_training_loss_flatters(fami
     per_weight = 2 * fit.metrics["loss"] if family == "linear" else 1  # by Akaike's criterion
     assert fit.held_out["rows"] < 150_000
     assert fit.held_out["metrics"]["loss"] - fit.metrics["loss"] == pytest.approx(per_weight * 61 / 150_000, rel=0.1)
+
+
+def test_rows_that_coincide_at_an_amount_of_zero_are_no_copies():
+    rng = np.random.default_rng(0)
+    X, y = (rng.exponential(size=(400, 1)) * (rng.random((400, 1)) < 0.1)), rng.random(400) < 0.5
+    assert gdcore.fit(X, y).held_out["metrics"]["loss"] == pytest.approx(np.log(2), abs=0.02)

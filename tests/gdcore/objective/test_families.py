@@ -17,8 +17,9 @@ from gdcore.objective.objective import block_sums, row_curvatures
 from tests.textbook import LOSSES
 
 SCALING = unscaled(Layout([]))
-CONSTANTS = {"huber": 1.5, "quantile": 0.3}
-TARGETS = {"poisson": [0, 1, 7], "gamma": [0.01, 1, 40]} | dict.fromkeys(["logistic", "sigmoid", "hinge"], (0, 1))
+CONSTANTS = {"huber": 1.5, "quantile": 0.3, "negative_binomial": 2.5, "tweedie": 1.3}
+TARGETS = dict.fromkeys(["poisson", "negative_binomial", "tweedie"], (0, 1, 7))
+TARGETS |= {"gamma": [0.01, 1, 40]} | dict.fromkeys(["logistic", "sigmoid", "hinge"], (0, 1))
 
 
 def terms(family, z, y, smoothing=0.0):

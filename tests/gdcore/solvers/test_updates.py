@@ -38,7 +38,9 @@ def test_a_given_penalty_keeps_its_strength(options):
 def test_a_stream_of_updates_gains_what_a_refit_gains(family, classes, batch):
     X, y = problem(family, rows=21_800, columns=12, classes=classes)
     start, fit = streamed(X[:1800], y[:1800], 200, batch, family=family)
-    refit = gdcore.fit(X[:1800], y[:1800], family=family, huber_delta=start.options.huber_delta)
+    refit = gdcore.fit(
+        X[:1800], y[:1800], family=family, huber_delta=start.options.huber_delta, theta=start.options.theta
+    )
     before, after, best = (one.evaluate(X[1800:], y[1800:])["loss"] for one in (start, fit, refit))
     assert before - after >= 0.9 * (before - best) > 0
 

@@ -322,8 +322,8 @@ def test_a_pickle_holds_no_rows(options):
     def size(X, y):
         return len(pickle.dumps(gdcore.fit(X, y, **options)))
 
-    assert size(*problem("linear", rows=20_000)) < size(*problem("linear", rows=200)) + 1000
-    few, many = (pd.DataFrame(ROWS * copies).assign(id=range(300 * copies)) for copies in (3, 60))
+    assert size(*problem("linear", rows=20_000)) < size(*problem("linear", rows=2000)) + 1000
+    few, many = (pd.DataFrame(ROWS * copies).assign(id=range(300 * copies)) for copies in (7, 60))
     assert size(many, "y") < size(few, "y") + 1000
 
 

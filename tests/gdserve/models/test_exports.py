@@ -7,9 +7,11 @@ from contextlib import closing
 import numpy as np
 import onnx
 import onnxruntime
+import pandas as pd
 import psycopg
 import pytest
 
+import gdcore
 from tests.harness import ok, refused
 from tests.tables import FAMILIES, ROOT, as_csv, customers
 
@@ -234,3 +236,75 @@ def test_the_manuals_snippet_scores_from_the_models_json(api, family, classes):
     rows = with_strangers(rows)
     expected = api.predict(model["id"], rows)["predictions"]
     assert [names["predict"](model, row) for row in rows] == close_to(expected)
+
+
+NUMBERS = [
+    *("age", "spend", "joined", "log(spend)", "log1p(spend)", "sqrt(age)", "I(age^2 / spend - 3)", "is.na(age)"),
+    *("I(abs(age - 50)^1.5)", "exp(-spend / 20)", "I(month(joined) * 2)"),
+]
+LEVELS = [
+    "plan",
+    "factor(kids)",
+    "cut(age, 30, 50)",
+    "hour(joined)",
+    "weekday(joined)",
+    "month(joined)",
+    "year(joined)",
+]
+TARGETS = [
+    ("y", "linear", 2),
+    ("log(y)", "gamma", 2),
+    ("log1p(y)", "poisson", 2),
+    ("y", "logistic", 2),
+    ("y", "logistic", 3),
+    ("y", "tweedie", 2),
+    ("y", "negative_binomial", 2),
+    ("share", "logistic", 2),
+]
+
+
+def random_formula(rng):
+    a, b, c, d, e, f, g = rng.choice([*NUMBERS, *LEVELS], 7, replace=False)
+    return f"s({a}) + s({b}, {c}) + {d} * {e} + {f}:{g}:poly(years, 2)" + rng.choice(["", " - 1"])
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_formulas_predict_alike_over_http_in_python_and_in_both_exports(api, check, seed):
+    rng, (left, family, classes) = np.random.default_rng(seed), TARGETS[seed % len(TARGETS)]
+    rows = [
+        row
+        | {
+            "kids": int(rng.integers(3)),
+            "years": rng.uniform(0.5, 2),
+            "joined": row["joined"] and f"{row['joined']}T{rng.integers(4) * 5:02}:00:00",
+        }
+        for row in customers(family, seed=seed, classes=classes)
+    ]
+    options = {"formula": f"{left} ~ {random_formula(rng)}", "l2": 0.01}
+    options |= {"family": family} if "log" not in left else {}
+    options |= {"exposure_column": "years"} if family in ("tweedie", "negative_binomial") else {}
+    rows = [row | {"share": (row["y"] + rng.random()) / 2} for row in rows] if left == "share" else rows
+    strange = {"age": [None, 10, 100], "spend": [None, 3.0, 120.0], "plan": [None, "new", "rare1"], "kids": [None, 7]}
+    strange["joined"] = [None, "1999-12-31T23:59:59", "2028-02-29"]
+    further = rows[:20] + [rows[1] | {name: cell} for name, cells in strange.items() for cell in cells]
+    further += [rows[2] | {name: cells[place] for name, cells in strange.items()} for place in range(2)]
+    model, fit = api.fit(rows, **options), gdcore.fit(pd.DataFrame(rows), **options)
+    check(model, further)
+    assert fit.predict(pd.DataFrame(further)).tolist() == close_to(api.predict(model["id"], further)["predictions"])
+
+
+def test_a_value_out_of_range_is_null_in_sql_and_an_error_in_onnx(api, databases):
+    model = api.fit(customers("linear"), formula="y ~ s(log(spend)) + I(1 / age) + I(age^0.5)")
+    for row in ({"spend": 0.0, "age": 5.0}, {"spend": 1.0, "age": 0.0}, {"spend": 1.0, "age": -1.0}):
+        assert [run_sql(database, export(api, model, "sql"), [row]) for database in databases] == [[None], [None]]
+        with pytest.raises(Exception, match="out of range"):
+            run_onnx(api, model, [row])
+
+
+def test_words_are_refused_by_both_exports(api):
+    rows = [{"note": f"order {number} was {'late' if number % 2 else 'fine'}", "y": number % 2} for number in range(40)]
+    model = api.fit(rows, target="y")
+    for kind in ("onnx", "sql"):
+        assert (
+            "text(note)" in refused(api.get(f"/v1/models/{model['id']}/export/{kind}"), 422, "not_exportable")["detail"]
+        )

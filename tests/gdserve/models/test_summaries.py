@@ -35,8 +35,7 @@ def errors(summary):
 def test_standard_errors_are_rs(api, name, options, expected, kind):
     reference = json.loads(public("formula_references.json").read_text())["fits"][name]
     request = {key: value for key, value in reference["request"].items() if key != "standard_errors"}
-    target, features = request.pop("formula").split(" ~ ")
-    model = api.fit(public(reference["file"]), target=target, features=features.split(" + "), **request | options)
+    model = api.fit(public(reference["file"]), **request | options)
     summary = api.summary(model["id"])
     assert (summary["standard_errors"], errors(summary)) == (kind, pytest.approx(reference[expected], rel=1e-5))
     assert summary["deviance"] == pytest.approx(reference["deviance"])
