@@ -1,6 +1,6 @@
 """Rows that are copies of each other. One that is held out must take its copies along, or it would be seen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,11 +48,16 @@ def copies_among(columns: Sequence[Any], targets: Floats) -> tuple[Indices | Non
 
 def _is_continuous(columns: Sequence[Any], different: Indices) -> bool:
     sample, possible = different[:: len(different) // SAMPLE_ROWS + 1], 1
-    for values in columns:
-        if is_sparse(values):
+    for line in (line for values in columns if values.dtype == np.float64 for line in _lines(values[sample])):
+        possible *= (count := len(np.unique(line)))
+        if possible >= 10 * len(different) or count >= max(10, 0.9 * len(sample)):
             return True
-        for line in np.atleast_2d(values[sample].T) if values.dtype == np.float64 else ():
-            possible *= (count := len(np.unique(line)))
-            if possible >= 10 * len(different) or count >= max(10, 0.9 * len(sample)):
-                return True
     return False
+
+
+def _lines(values: Any) -> Iterable[Floats]:
+    """Its columns; of a sparse matrix, those that hold anything."""
+    if not is_sparse(values):
+        return np.atleast_2d(values.T)
+    by_column = values.tocsc()
+    return (by_column[:, [column]].toarray() for column in np.flatnonzero(np.diff(by_column.indptr)))
