@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gdcore.errors import TrainingError
+from gdcore.formulas.syntax import parse
 from gdcore.matrix.layout import Indices, Layout
 from gdcore.objective.objective import Objective
 from gdcore.objective.quadratic import Hessian, Quadratic
@@ -21,6 +22,8 @@ _OBJECTIVE = ("l1", "l2", "huber_delta", "quantile", "theta", "tweedie_power", "
 def continued_options(options: Options, parent: State, rows: int) -> Options:
     """The options of a warm start on so many rows."""
     given, used = options.given(), parent.options
+    if options.formula and options.scale == used.scale and parse(options.formula).right is None:
+        given["formula"] = "auto"
     for name in _FIXED:
         if str(given.get(name, "auto")) not in ("auto", str(getattr(used, name))):
             raise TrainingError("conflicting_options", f"A warm start keeps the model's {name}. Leave {name} out.")

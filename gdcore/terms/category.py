@@ -16,6 +16,7 @@ from gdcore.tables.table import Column, ColumnType
 from gdcore.tables.text import level_text
 from gdcore.terms.expressions import Expression, Lookup, apply
 from gdcore.terms.term import Axis, Columns, Entries, Input, TrainingRows
+from gdcore.terms.text import advice_on_words
 
 RARE_ROWS = 5  # a level with fewer rows than this, and less than RARE_SHARE of them, is pooled
 RARE_SHARE = 0.01
@@ -174,9 +175,10 @@ class Category(Input, frozen=True):
             )
             notices.append(Notice(code="baseline_fixed", message=message, column=self.name))
         if self.pooled:
+            advice = advice_on_words(column) or "To keep them apart, name the column in features"
             message = (
                 f"{len(self.pooled):,} very rare levels of {quoted(self.name)} share one weight: "
-                f"{listed(self.pooled, 5)}. To keep them apart, name the column in features."
+                f"{listed(self.pooled, 5)}. {advice}."
             )
             notices.append(Notice(code="levels_pooled", message=message, column=self.name))
         return notices

@@ -8,6 +8,8 @@ import numpy as np
 from gdcore.kernels.types import Floats
 from gdcore.matrix.layout import Indices
 from gdcore.tables.arrays import is_sparse
+from gdcore.tables.table import Column
+from gdcore.tables.words import holds_text
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 SAMPLE_ROWS = 5_000
@@ -31,11 +33,12 @@ def _fingerprints(columns: Sequence[Any]) -> Any:
     return keys
 
 
-def copies_among(columns: Sequence[Any], targets: Floats) -> tuple[Indices | None, bool]:
+def copies_among(table: Iterable[Column], targets: Floats) -> tuple[Indices | None, bool]:
     """The group of each row, or None without copies; and whether rows have continuous values, unlike counted cells.
 
-    Rows of few possible values coincide by chance, and are no copies.
+    Rows of few possible values coincide by chance, and are no copies. Texts vary as freely as measurements do.
     """
+    columns = [column.values.astype(float) if holds_text(column) else column.values for column in table]
     keys = _fingerprints([*columns, np.ascontiguousarray(targets)])
     in_order = np.sort(keys)
     groups, firsts = numbered(keys) if (in_order[1:] == in_order[:-1]).any() else (None, np.arange(len(keys)))

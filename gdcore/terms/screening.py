@@ -7,13 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from gdcore.errors import Notice, quoted
-from gdcore.formulas.syntax import Node, call
 from gdcore.kernels.types import Floats
 from gdcore.matrix.design import are_counts
 from gdcore.tables.levels import as_category
 from gdcore.tables.table import Column
-from gdcore.tables.words import holds_text
 from gdcore.terms.term import TrainingRows
+from gdcore.terms.text import advice_on_words
 
 _OWNERS = "account|case|client|customer|employee|loan|member|order|passenger|patient|person|record|row|student|user"
 _IDENTIFIER_NAME = re.compile(
@@ -80,12 +79,7 @@ class Outcome:
 
 
 def _left_out(column: Column, code: str, why: str) -> Notice:
-    words = call("text", Node("column", column.name)).written(backticks=True)
-    advice = (
-        f"To use its words, add {words} to formula, or set formula=auto"
-        if holds_text(column)
-        else "To use it, name it in features"
-    )
+    advice = advice_on_words(column) or "To use it, name it in features"
     message = f"{quoted(column.name)} was left out: {why}. {advice}."
     return Notice(code=code, message=message, column=column.name)
 

@@ -1,6 +1,6 @@
 """A table as the rows of a fit: which of them count, their target, and their way into a design."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -157,8 +157,8 @@ class Source:
     @cached_property
     def copies(self) -> tuple[Indices | None, bool]:
         """As `copies_among` gives them."""
-        rows = TrainingRows(self._rows)
-        return copies_among([rows.of(column) for column in self._in_use(rows)], self.target.numbers)
+        in_use = self._in_use(TrainingRows(self._rows))
+        return copies_among((column.take(self._rows) for column in in_use), self.target.numbers)
 
     def mask_of(self, rows: Indices | None) -> Mask | None:
         """Over the table's rows; None for all."""
@@ -243,6 +243,8 @@ class Source:
             else:  # most codes are often rare, and a ridge then serves them better than one shared weight
                 terms.append(default_term(code[0], outcome.rows._replace(pools=False)))
                 self._column_notices.append(code[1])
+        if all(isinstance(one, Category) and one.pooled and one.name in self.text_columns for one in terms):
+            terms = []  # only texts, many of them rare: their words tell more
         terms = [
             one.with_baseline(roles.baselines.get(one.name)) if isinstance(one, Category) else one for one in terms
         ]
@@ -298,9 +300,12 @@ class Source:
 
     def _check_roles(self, encoder: Encoder) -> None:
         categories = {one.name for term in encoder.terms for one in term.variables if isinstance(one, Category)}
-        for name in self.roles.baselines.keys() - categories:
-            message = f"baselines names {quoted(name)}, which is no category of this model."
+        shrunk = {term.name for term in encoder.terms if isinstance(term, Category) and term.strength}
+        for name in self.roles.baselines.keys() - (categories - shrunk):
+            message = f"baselines names {quoted(name)}, which is no category with a baseline in this model."
             raise TrainingError("conflicting_options", message, name)
+        if len({term.title for term in encoder.offsets}) < len(encoder.offsets):
+            raise TrainingError("conflicting_options", "The formula and an option add the same offset. Give it once.")
         if encoder.offsets and self.outputs > 1:
             raise TrainingError(
                 "conflicting_options", "An offset is added to one score, and more than two classes have several."
@@ -321,4 +326,15 @@ class Source:
         left = [
             one for one in self._column_notices if one.column not in encoder.inputs or one.code == "codes_as_category"
         ]
-        return [*self._row_notices, *left, *(notice for own in cells for notice in own)]
+        return [*self._row_notices, *left, *(notice for own in cells for notice in own), *self._date_notices(encoder)]
+
+    def _date_notices(self, encoder: Encoder) -> Iterator[Notice]:
+        if self.roles.time or not (self.roles.formula and self.roles.formula.is_auto):
+            return
+        for name, one in encoder.inputs.items():
+            if one.read_as == "date" and any(term.title == f"s({name})" for term in encoder.terms):
+                message = (
+                    f"The curve of {quoted(name)}, and so held_out, holds only between its first and last date. "
+                    "To predict later dates, set time_column."
+                )
+                yield Notice(code="no_forecast", message=message, column=name)

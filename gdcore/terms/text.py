@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from gdcore.errors import TrainingError, quoted
+from gdcore.formulas.syntax import Node, call
 from gdcore.kernels.types import Floats
 from gdcore.matrix.layout import Indices, Span
 from gdcore.tables.table import Column, ColumnType
-from gdcore.tables.words import is_unspaced, tokens_of
+from gdcore.tables.words import holds_text, is_unspaced, tokens_of
 from gdcore.terms.expressions import Expression
 from gdcore.terms.term import Columns, Input, Term, TrainingRows
 
@@ -31,6 +32,11 @@ def _commonest(keys: Indices, texts: Indices, most: int) -> tuple[Indices, Indic
     keys, counts = np.unique(once[np.diff(once, prepend=-1) != 0] // width, return_counts=True)
     least = max(FEWEST_TEXTS, np.partition(counts, -most)[-most] + 1 if len(counts) > most else 0)
     return keys[counts >= least], counts[counts >= least]
+
+
+def advice_on_words(column: Column) -> str | None:
+    term = call("text", Node("column", column.name)).written(backticks=True)
+    return f"To use its words, add {term} to formula, or set formula=auto" if holds_text(column) else None
 
 
 class Text(Input, frozen=True):

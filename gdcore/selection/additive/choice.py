@@ -66,7 +66,7 @@ def _sample(source: Source, rows: Indices | None, builder: Builder, options: Opt
     in_source = taken if rows is None else rows[taken]
     targets, weights = source.target.numbers[in_source], source.row_weights
     weights = None if weights is None else weights[in_source]
-    used = [columns[name].values for name in (*builder.variables.defaults, *(one.name for one in source.roles.named))]
+    used = [columns[name] for name in (*builder.variables.defaults, *(one.name for one in source.roles.named))]
     clusters, is_continuous = copies_among(used, targets) if used else (None, True)
     counts = weights if weights is not None and not is_continuous and are_counts(weights) else None
     if options.class_weight and source.target.classes:
@@ -144,6 +144,7 @@ class _Chooser:
         nodes = list(variables_of(variables.defaults.values(), self._builder.columns))
         values = {node: variables.variable(node).values(self._sample.columns) for node in nodes}
         varying = self._strongest({node: own for node, own in values.items() if own.min() < own.max()})
+        varying = {node: own for node, own in varying.items() if not self._runs_on(node)}
         nodes = [node for node in nodes if node in varying or _is_column(node)]
         bending = {one for one in nodes if (one in varying or variables.is_category(one)) and _has_three(values[one])}
         first = [call("s", node) if node in bending else node for node in nodes if node in bending or _is_column(node)]
@@ -159,6 +160,11 @@ class _Chooser:
             return None if is_category else node
 
         return varying, [*filter(None, map(as_term, nodes)), *self._texts(fit)]
+
+    def _runs_on(self, node: Node) -> bool:
+        """In a forecast, new rows lie beyond any knots in time, and a curve would take the seasons from their terms."""
+        time = self._source.roles.time
+        return bool(time and node.kind == "column" and node.text == time.name)
 
     def _strongest(self, values: dict[Node, Any]) -> dict[Node, Any]:
         if len(nodes := list(values)) <= MOST_VARIABLES:

@@ -15,7 +15,7 @@ from gdcore.terms.smooth import are_rare
 
 MOST_PAIRS, PAIRS_A_ROUND, MOST_FAILURES = 30, 10, 20
 PAIR_ROWS = 10_000_000  # pairs times rows, beyond which one round has to do: a pair takes 48 bytes a row
-MOST_CURVES_BY_LEVEL = 200
+MOST_CURVES_BY_LEVEL, ROWS_A_CURVE = 2_500, 5
 MOST_OUTPUTS = 20
 NEGLIGIBLE = 1e-4
 RARE_EVIDENCE = 6.0
@@ -32,7 +32,7 @@ class Pairs:
         self._usual, self._rare = list[tuple[int, int]](), list[tuple[int, int]]()
         for pair in itertools.combinations(range(len(values)), 2):
             sizes = [levels[at] for at in pair]
-            if all(sizes) or max(sizes) <= MOST_CURVES_BY_LEVEL:
+            if all(sizes) or max(sizes) <= min(MOST_CURVES_BY_LEVEL, builder.row_count // ROWS_A_CURVE):
                 (self._rare if are_rare(sizes, builder.row_count) else self._usual).append(pair)
 
     def _term(self, pair: tuple[int, int]) -> Node:

@@ -64,6 +64,9 @@ class Plan:
         else:
             self.source = new_source(data, request, held_out)
         self._options = self.source.resolved(Options(**request.given()))
+        if not parent and any(column.values.ndim == 2 for column in self.source.roles.features):
+            # Standardized, a column with one entry would be as free of the ridge as the commonest.
+            self._options = Options(**{"standardize": False} | self._options.given())
         encoder = encoding.encoder if encoding else None
         self.selection = ModelSelection(self.source, self._options, parent, checkpoint, encoder, distribute)
         self._encoder = encoder or self.selection.encoder

@@ -207,3 +207,35 @@ def test_the_lasso_beside_a_curve_meets_the_conditions_of_its_optimum():
     assert weights["noise"] == 0
     assert residuals @ frame.d / frame.d.std(ddof=0) / len(frame) == pytest.approx(0.3, abs=0.01)
     assert fit.metrics["loss"] < 1.05 * gdcore.fit(frame, formula=fit.options.formula).metrics["loss"]
+
+
+def test_a_forecast_takes_its_seasons_from_the_months():
+    days = pd.date_range("2015-01-01", periods=3365)
+    season, noise = 3 * np.sin(2 * np.pi * days.dayofyear / 365.25), np.random.default_rng(0).normal(0, 0.3, 3365)
+    frame = pd.DataFrame({"t": days, "y": np.arange(3365) * 0.002 + season + noise})
+    assert gdcore.fit(frame[:3000], "y", formula="auto", time_column="t").evaluate(frame[3000:])["r2"] > 0.9
+    assert "no_forecast" in codes(gdcore.fit(frame[:3000], "y", formula="auto"))
+
+
+def test_a_slope_for_each_of_many_levels_is_found():
+    rng = np.random.default_rng(0)
+    levels, x = rng.integers(300, size=12_000), rng.normal(size=12_000)
+    y = rng.normal(size=300)[levels] * x + rng.normal(0, 0.5, 12_000)
+    fit = gdcore.fit(pd.DataFrame({"g": [f"g{level}" for level in levels], "x": x, "y": y}), "y", formula="auto")
+    assert fit.held_out["metrics"]["r2"] > 0.6
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"formula": "s(g)", "baselines": {"g": "b"}}, {"formula": "a + offset(b)", "offset_column": "b"}],
+    ids=["no baseline", "one offset twice"],
+)
+def test_an_option_that_the_formula_undoes_or_repeats_is_refused(options):
+    with pytest.raises(gdcore.TrainingError, match=r"baseline|same offset"):
+        gdcore.fit(draw(rows=90).assign(g=[*"abc"] * 30), "y", **options)
+
+
+def test_a_warm_start_may_repeat_the_request_for_auto():
+    frame = draw("gamma", rows=600)
+    first = gdcore.fit(frame, formula="log(y) ~ auto")
+    assert gdcore.fit(frame, formula="log(y) ~ auto", warm_start=first).options.formula == first.options.formula

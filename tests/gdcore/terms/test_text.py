@@ -65,3 +65,13 @@ def test_messages_are_told_apart_at_no_higher_loss_than_scikit_learns():
     peer = pipeline.make_pipeline(TfidfVectorizer(), linear_model.LogisticRegressionCV(scoring="neg_log_loss"))
     loss = metrics.log_loss(test.c1, peer.fit(train.c2, train.c1).predict_proba(test.c2))
     assert gdcore.fit(train, "c1").evaluate(test)["loss"] <= loss
+
+
+@pytest.mark.parametrize("copies", [300, 600])
+def test_copies_of_a_text_are_held_out_together(copies):
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{word}" for word in rng.integers(2000, size=15)) for _ in range(600)]
+    frame = pd.DataFrame({"c": texts, "y": rng.integers(2, size=600)})
+    fit = gdcore.fit(pd.concat([frame, frame[:copies]]), "y")
+    assert fit.weight_names[0].startswith("text(c)=")
+    assert fit.held_out["metrics"]["auc"] < 0.58

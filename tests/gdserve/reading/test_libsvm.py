@@ -52,7 +52,7 @@ def test_a_wide_file_is_stored_joined_trained_and_scored_as_a_sparse_matrix(api,
         (f"c{1 - zero_based}", width),
     ]
     job = api.finished(api.submit(joined["id"], l2=1, validation_dataset_id=parts[0]))
-    model, fit = job["model"], gdcore.fit(X[:, :width], y, l2=1)
+    model, fit = job["model"], gdcore.fit(X[:, :width], y, l2=1, standardize=False)
     assert list(model["weights"].values()) == pytest.approx(fit.weights, abs=1e-6)
     assert int(model["terms"][0]["name"][1:]) + zero_based <= 5
     reply = api.predict(model["id"], gzip.compress(written(X[:5], y[:5], zero_based=zero_based)))
@@ -81,3 +81,10 @@ def test_a_faulty_line_is_named(line, cause):
 
 def test_times_of_day_are_no_pairs():
     assert read_file(b"1 12:30\n2 09:15\n3 14:05\n", ReadOptions()).reading.format == "csv"
+
+
+def test_rare_columns_do_not_drown_the_useful_ones(api):
+    X, y = wide(rows=2000)
+    model, peer = api.fit(written(X[:1000], y[:1000])), linear_model.LogisticRegression().fit(X[:1000], y[:1000])
+    predicted = api.predict(model["id"], written(X[1000:], y[1000:]))["predictions"]
+    assert np.mean(predicted == y[1000:]) > peer.score(X[1000:], y[1000:]) - 0.02
