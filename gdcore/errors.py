@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -13,7 +14,24 @@ class Notice(BaseModel, frozen=True):
 
     code: str = Field(description="Stable, for programs.")
     message: str = Field(description="The cause and what to do, for people.")
-    column: str | None = Field(None, description="The column that is meant, where there is one.")
+    column: str | None = Field(None, description="The column that is meant, or the first of several.")
+    columns: list[str] = Field([], description="All the columns that are meant.")
+
+
+def grouped(notices: Iterable[Notice]) -> list[Notice]:
+    """Those of one code about several columns as one, which tells of the first, or of up to three."""
+    groups: dict[tuple[str, str | None], dict[str, Notice]] = {}
+    for notice in notices:
+        groups.setdefault((notice.code, notice.message if notice.column is None else None), {})[notice.message] = notice
+    return [_merged(list(group.values())) for group in groups.values()]
+
+
+def _merged(group: list[Notice]) -> Notice:
+    names = [one.columns or ([] if one.column is None else [one.column]) for one in group]
+    message = " ".join(one.message for one in group)
+    if len(group) > 3:
+        message = f"{group[0].message} The like holds for {listed([*chain(*names[1:])], 10)}."
+    return group[0].model_copy(update={"message": message, "columns": [*dict.fromkeys(chain(*names))]})
 
 
 class TrainingError(ValueError):

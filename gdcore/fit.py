@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gdcore.errors import Notice, TrainingError
+from gdcore.errors import Notice, TrainingError, grouped
 from gdcore.inference.summary import Inference, summarize
 from gdcore.inputs import ArrayInput, FrameInput, is_frame
 from gdcore.kernels.types import Block, Floats
@@ -75,7 +75,7 @@ class Fit:
 
     @property
     def notices(self) -> list[Notice]:
-        return [*self._notices, *self._judged[1]]
+        return grouped([*self._notices, *self._judged[1]])
 
     def _judged_state(self) -> State:
         assert self._judged  # which measures the curvature and the errors

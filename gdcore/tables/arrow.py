@@ -1,5 +1,6 @@
-"""Arrow arrays as NumPy's. Arrow's own `to_numpy` imports pandas, which takes longer than most tables do to read."""
+"""Arrow arrays to and from NumPy's. Arrow's own ways import pandas, which takes longer than most tables do to read."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,20 @@ def to_numpy(array: Any, dtype: DTypeLike, null: float) -> NDArray[Any]:
 def to_mask(booleans: Any) -> NDArray[np.bool_]:
     bits = np.unpackbits(np.frombuffer(booleans.buffers()[1] or b"", np.uint8), bitorder="little")
     return bits[booleans.offset : booleans.offset + len(booleans)].view(bool)
+
+
+def to_strings(texts: Sequence[str]) -> Any:
+    data, offsets = bytearray(), np.zeros(len(texts) + 1, np.int64)
+    for start in range(0, len(texts), step := 2**16):
+        data += (joined := "".join(some := texts[start : start + step])).encode()
+        offsets[1:][start : start + step] = list(map(len, some if joined.isascii() else map(str.encode, some)))
+    return pa.Array.from_buffers(pa.large_string(), len(texts), [None, *map(pa.py_buffer, (offsets.cumsum(), data))])
+
+
+def as_one_string(content: Any) -> Any:
+    """An array of one string, without a copy of these bytes."""
+    offsets = pa.py_buffer(np.array([0, len(content)], np.int64))
+    return pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(content)])
 
 
 def floats(array: Any) -> NDArray[np.float64]:

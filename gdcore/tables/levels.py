@@ -54,7 +54,10 @@ def as_category(column: Column) -> Column:
     values, codes = _distinct(column.values)
     levels = tuple(map(level_text, values[~np.isnan(values)].tolist()))
     codes[codes >= len(levels)] = NO_LEVEL
-    return Column(column.name, "category", codes, levels, column.unnamed, from_numbers=True)
+    if len(places := dict.fromkeys(levels)) < len(levels):  # a number, and the same as a float32
+        numbered = {level: place for place, level in enumerate(places)}
+        codes, levels = code_table([numbered[level] for level in levels])[codes], tuple(places)
+    return Column(column.name, "category", codes, levels, column.unnamed, from_numbers=True, fault=column.fault)
 
 
 def _distinct(numbers: Floats) -> tuple[Floats, Codes]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,18 @@ from gdcore.errors import TrainingError, listed, quoted, suggestion
 ColumnType = Literal["number", "category", "date"]
 
 NO_LEVEL = -1
+
+
+class Fault(NamedTuple):
+    """Why a column cannot be used. It stops only a fit that uses the column."""
+
+    code: str
+    content: str  # what the row holds, and what to do
+    row: int | None = None
+
+    def error(self, name: str) -> TrainingError:
+        where = f"Row {self.row} of column" if self.row else "Column"
+        return TrainingError(self.code, f"{where} {quoted(name)} holds {self.content}", name, self.row)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +41,13 @@ class Column:
     unnamed: bool = False  # its cell in a header was empty, so `name` is made up
     from_numbers: bool = False  # a category that was read as numbers
     respelt: bool = False  # Y and y, or N and n, were made one level
+    unit: str | None = None  # that its cells carried, as 74 bhp does
+    fault: Fault | None = None  # the cells at fault are missing
+
+    def checked(self) -> "Column":
+        if self.fault:
+            raise self.fault.error(self.name)
+        return self
 
     @property
     def missing(self) -> NDArray[np.bool_]:

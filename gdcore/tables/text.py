@@ -4,6 +4,8 @@ import unicodedata
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+import numpy as np
+
 LARGEST_EXACT = 2**53  # beyond it, float64 skips whole numbers
 LONGEST_NUMBER = 400  # characters
 EPOCH = datetime(1970, 1, 1)
@@ -16,8 +18,11 @@ def trimmed(text: str) -> str:
 
 
 def level_text(number: float) -> str:
-    """A number as the level of a category: 2 and 2.0 are both "2"."""
-    return str(int(number)) if isinstance(number, int) or _is_exactly_whole(number) else repr(float(number))
+    """A number as the level of a category: 2 and 2.0 are both "2", and 0.2 is "0.2" as a float32 too."""
+    if isinstance(number, int) or _is_exactly_whole(number):
+        return str(int(number))
+    short = float(f"{number:.6g}")
+    return repr(short if abs(short) < 1e38 and float(np.float32(short)) == number else float(number))
 
 
 def _is_exactly_whole(number: float) -> bool:

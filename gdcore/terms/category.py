@@ -77,6 +77,8 @@ class Category(Input, frozen=True):
     @cached_property
     def _places(self) -> dict[str, int]:
         places = places_of([*self.levels, *self.pooled], self.any_case)
+        if self.from_numbers:  # a stored model may name a float32 by all its digits
+            places = {level_text(float(text)): place for text, place in places.items() if len(text) > 9} | places
         return {text: min(place, len(self.levels)) for text, place in places.items()}
 
     def code_of(self, level: str) -> int:

@@ -42,10 +42,11 @@ class _Names:
 
     def one(self, name: str, option: str) -> Column:
         try:
-            return self.exact_names.get(name) or self._table.columns[find_name(name, self._table.names)]
+            column = self.exact_names.get(name) or self._table.columns[find_name(name, self._table.names)]
         except TrainingError as error:
             is_list = "," in name and option in ("features", "exclude", "categorical")
             raise error.within(option, " For a list, repeat the field." * is_list) from None
+        return column if option == "exclude" else column.checked()
 
     def exact(self, name: str) -> str:
         """A term such as hour(t) stays as it is."""

@@ -28,6 +28,7 @@ _CODE_NAME = re.compile(
     rf"(?i:^({_THINGS})({_NUMBERED})?$|^({_OWNERS}){_NUMBERED}$"
     r"|(^|[ ._-])(id|zip|zipcode|postcode|postal|fips|sku)$|(^|(?<!of)[ ._-])code$)|[a-z](I[dD]|Code|Zip)$"
 )
+_QUANTITY = re.compile(r"(?![\da-fA-F]+$)(?=.{1,24}$)\W{0,2}\d.*")
 FEWEST_COUNTED = 30  # rows; in fewer, 1, 2, 3 and so on is as likely the x of an example
 FEWEST_GROUPS = 20
 
@@ -78,8 +79,8 @@ class Outcome:
         return float(max(within, 0) / max(rows - len(counts), 1) / (self.total_square / (rows - 1) or np.inf))
 
 
-def _left_out(column: Column, code: str, why: str) -> Notice:
-    advice = advice_on_words(column) or "To use it, name it in features"
+def _left_out(column: Column, code: str, why: str, advice: str = "") -> Notice:
+    advice = advice or advice_on_words(column) or "To use it, name it in features"
     message = f"{quoted(column.name)} was left out: {why}. {advice}."
     return Notice(code=code, message=message, column=column.name)
 
@@ -135,6 +136,15 @@ def _acts_as_owner(column: Column, others: Sequence[Column], outcome: Outcome) -
 
 
 def reason_to_leave_out(column: Column, rows: TrainingRows, fit_bias: bool) -> Notice | None:
+    if column.fault and column.missing.all():
+        code = "identifier" if column.fault.code == "too_much_text" else "unusable_column"
+        return Notice(code=code, message=f"Left out: {column.fault.error(column.name)}", column=column.name)
+    if (
+        column.fault
+        and column.type != "category"
+        and not _numbers_rows(column, rows.of(column)[~column.take(rows.positions).missing])
+    ):
+        return None  # so that its fault is raised
     values = rows.of(column)
     count = len(values) if rows.weights is None or not are_counts(rows.weights) else int(rows.weights.sum())
     if column.type == "category":
@@ -145,6 +155,9 @@ def reason_to_leave_out(column: Column, rows: TrainingRows, fit_bias: bool) -> N
         # Weights may count rows, but a column that differs in every one of many rows is an id either way.
         is_unique = distinct >= 0.9 * len(values) and (distinct >= 20 or (count == len(values) and count >= 5))
         if is_unique or (distinct > count / 2 and distinct >= 20):
+            if example := _unknown_spelling(column):
+                why = f"its cells are mostly digits, but {quoted(example)} is no number, date or time that is known"
+                return _left_out(column, "unknown_spelling", why, "To use it, write it as a plain number")
             return _left_out(column, "identifier", f"it has {distinct:,} different values in {len(values):,} rows")
         return None
     if np.fmin.reduce(values[:16]) < np.fmax.reduce(values[:16]) or np.fmin.reduce(values) < np.fmax.reduce(values):
@@ -152,6 +165,13 @@ def reason_to_leave_out(column: Column, rows: TrainingRows, fit_bias: bool) -> N
     if np.isnan(only := np.fmin.reduce(values)):
         return _left_out(column, "constant_column", "it is empty")
     return _left_out(column, "constant_column", "it has only one value") if fit_bias or only == 0 else None
+
+
+def _unknown_spelling(column: Column) -> str | None:
+    """A cell such as 5'11" or 2021-W05, where most are like it."""
+    sample = column.levels[:: len(column.levels) // 100 + 1]
+    like = [text for text in sample if _QUANTITY.fullmatch(text) and 3 * sum(map(str.isdigit, text)) >= len(text)]
+    return like[0] if 2 * len(like) > len(sample) and not _IDENTIFIER_NAME.search(column.name) else None
 
 
 def _numbers_rows(column: Column, values: Floats) -> bool:

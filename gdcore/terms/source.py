@@ -285,6 +285,9 @@ class Source:
 
     def check(self, encoder: Encoder) -> None:
         """After `learn` gave `encoder`."""
+        for column in self.roles.features:
+            if column.fault and (column.name in encoder.inputs or column is self.group):
+                column.checked()
         if len(encoder.terms) == len(encoder.offsets):
             reasons = " ".join(notice.message for notice in (*self._column_notices, *self._row_notices)[:5])
             message = f"No column is left to learn {quoted(self.roles.target.name)} from. {reasons}"

@@ -36,6 +36,15 @@ def large_array(shape: tuple[int, ...], dtype: DTypeLike, of: int = 1) -> NDArra
     return np.frombuffer(mapped, dtype).reshape(shape)
 
 
+def looked_up(table: NDArray[Any], codes: NDArray[Any], out: NDArray[Any] | None = None) -> NDArray[Any]:
+    """`table[codes]` without a long temporary, written to `out`, or else over `codes` unless those are read-only."""
+    if out is None:
+        out = codes if codes.flags.writeable else large_array(codes.shape, table.dtype, of=32)
+    for start in range(0, len(codes), step := 2**16):
+        out[start : start + step] = table.take(codes[start : start + step])
+    return out
+
+
 def give_back_freed_memory() -> None:
     """glibc keeps what each thread has freed, so that the process would seem to grow with every burst of work."""
     with suppress(AttributeError, OSError, TypeError):

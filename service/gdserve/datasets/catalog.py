@@ -61,6 +61,9 @@ class Datasets:
             yield connection
 
     def add(self, read: Read, once: Once) -> str:
+        for column in read.table.columns:
+            if column.fault and column.fault.code.startswith("ambiguous"):  # only an option of the upload settles it
+                column.checked()
         new = described(read)
         with self.adding(new) as connection:
             once.record(connection, dataset_id=new.dataset.id)

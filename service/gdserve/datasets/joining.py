@@ -8,10 +8,11 @@ import numpy as np
 
 from gdcore.errors import listed, quoted
 from gdcore.tables.levels import any_case_words, code_table, find_level, places_of
-from gdcore.tables.table import Column, ColumnType, Table, fold_name
+from gdcore.tables.table import Column, ColumnType, Fault, Table, fold_name
+from gdserve.datasets.conforming import conform
 from gdserve.errors import Invalid
 from gdserve.memory import large_array
-from gdserve.reading import Expected, conform
+from gdserve.reading import Expected
 from gdserve.reading.sparse import is_sparse, stacked
 from gdserve.schemas.reading import Reading
 
@@ -55,18 +56,25 @@ def joined_columns(parts: Sequence[Table], types: dict[str, ColumnType], reading
     for column in (column for part in parts for column in part.columns):
         texts[fold_name(column.name)].update(column.levels)
     known = {name: frozenset(texts[fold_name(name)]) for name, kind in types.items() if kind == "category"}
-    alike = [conform(part, Expected(types, list(types), reading, levels=known)) for part in parts]
-    rows = sum(part.rows for part in parts)
+    faults, rows, alike = dict[str, Fault](), 0, []
+    for part in parts:
+        for column in part.columns:
+            if fault := column.fault:
+                faults.setdefault(fold_name(column.name), fault._replace(row=fault.row and rows + fault.row))
+        sound = Table(tuple(replace(column, fault=None) for column in part.columns), part.rows)
+        alike.append(conform(sound, Expected(types, list(types), reading, levels=known)))
+        rows += part.rows
     for pieces in zip(*(part.columns for part in alike), strict=True):
         out = large_array((rows,), pieces[0].values.dtype, of=len(types))
+        first = replace(pieces[0], unit=reading.units.get(pieces[0].name), fault=faults.get(fold_name(pieces[0].name)))
         if pieces[0].type != "category":
-            yield replace(pieces[0], values=np.concatenate([piece.values for piece in pieces], out=out))
+            yield replace(first, values=np.concatenate([piece.values for piece in pieces], out=out))
             continue
         words = any_case_words(known[pieces[0].name])
         levels = _all_levels(pieces, words)
         places = places_of(levels, words)
         codes = [code_table([find_level(text, places, words, 0) for text in one.levels])[one.values] for one in pieces]
-        yield replace(pieces[0], values=np.concatenate(codes, out=out), levels=levels)
+        yield replace(first, values=np.concatenate(codes, out=out), levels=levels)
 
 
 def _all_levels(pieces: Sequence[Column], words: Sequence[str]) -> tuple[str, ...]:

@@ -4,14 +4,15 @@ A number or date is a float64 column with NaN where it is missing. A category is
 A sparse matrix is a list of indices and values for each row.
 """
 
+import json
+from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 
-from gdcore.tables.arrow import to_numpy
-from gdcore.tables.table import NO_LEVEL, Column, Table
-from gdserve.reading.arrays import to_strings
+from gdcore.tables.arrow import to_numpy, to_strings
+from gdcore.tables.table import NO_LEVEL, Column, Fault, Table
 
 _WRITE_BYTES = 2**23
 
@@ -48,7 +49,14 @@ def _to_arrow(column: Column) -> pa.Array:
 
 
 def _metadata(column: Column) -> dict[str, str]:
-    return {"type": column.type, "unnamed": str(int(column.unnamed))} | ({"respelt": "1"} if column.respelt else {})
+    optional = {
+        "respelt": "1" * column.respelt,
+        "unit": column.unit,
+        "fault": column.fault and json.dumps(column.fault),
+    }
+    return {"type": column.type, "unnamed": str(int(column.unnamed))} | {
+        key: own for key, own in optional.items() if own
+    }
 
 
 def write_part(table: Table, file: IO[bytes]) -> None:
@@ -75,14 +83,19 @@ def _as_matrix(lists: pa.Array) -> Any:
 
 
 def _from_arrow(field: pa.Field, array: pa.Array) -> Column:
-    kind, unnamed = field.metadata[b"type"].decode(), field.metadata[b"unnamed"] == b"1"
+    notes = {key.decode(): value.decode() for key, value in field.metadata.items()}
     if pa.types.is_large_list(field.type):
-        return Column(field.name, kind, _as_matrix(array))
-    if kind != "category":
-        return Column(field.name, kind, np.frombuffer(array.buffers()[1], np.float64, len(array)), unnamed=unnamed)
-    codes = np.frombuffer(array.indices.buffers()[1], np.int32, len(array))
-    levels = tuple(array.dictionary.to_pylist())
-    return Column(field.name, kind, codes, levels, unnamed, respelt=b"respelt" in field.metadata)
+        return Column(field.name, "number", _as_matrix(array))
+    if notes["type"] == "category":
+        values, levels = (
+            np.frombuffer(array.indices.buffers()[1], np.int32, len(array)),
+            tuple(array.dictionary.to_pylist()),
+        )
+    else:
+        values, levels = np.frombuffer(array.buffers()[1], np.float64, len(array)), ()
+    fault = Fault(*json.loads(notes["fault"])) if "fault" in notes else None
+    column = Column(field.name, notes["type"], values, levels, notes["unnamed"] == "1")
+    return replace(column, respelt="respelt" in notes, unit=notes.get("unit"), fault=fault)
 
 
 def read_part(blob: pa.Buffer) -> Table:

@@ -10,9 +10,9 @@ from gdcore.terms.roles import Roles, assign_roles, split_columns, weight_column
 from gdcore.terms.source import Known, Source
 from gdcore.terms.targets import Values
 from gdserve.datasets.catalog import Loaded
+from gdserve.datasets.conforming import conform
 from gdserve.datasets.encoding import Encoding
 from gdserve.memory import large_array
-from gdserve.reading import conform
 from gdserve.reading.sparse import for_training
 
 Validation = Callable[[Known], Source] | None

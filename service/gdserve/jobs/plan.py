@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gdcore import limits
-from gdcore.errors import Notice
+from gdcore.errors import Notice, grouped
 from gdcore.matrix.design import Design
 from gdcore.options import TEXTBOOK, Options
 from gdcore.selection.additive.pairs import MOST_PAIRS
@@ -90,7 +90,7 @@ class Plan:
             raise Invalid(problem.code, f"In the validation dataset: {problem.detail}", **problem.members) from None
 
     def notices(self) -> list[Notice]:
-        return [*self._data.dataset.notices, *self.source.notices(self.selection.encoder)]
+        return grouped([*self._data.dataset.notices, *self.source.notices(self.selection.encoder)])
 
     def hyperparameters(self) -> dict[str, Any]:
         """As far as they are resolved by now."""

@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from gdcore import storage
-from gdcore.errors import Notice
+from gdcore.errors import Notice, grouped
 from gdcore.matrix.threads import computing, on_interrupt_check
 from gdcore.model import LinearModel
 from gdcore.selection.selection import Checkpoint
@@ -187,7 +187,7 @@ class Run:
             metrics=state.last.metrics,
             held_out=held_out,
             hyperparameters=plan.hyperparameters(),
-            notices=[*self._notices, *state.notices, *findings],
+            notices=grouped([*map(Notice.model_validate, self._notices), *state.notices, *findings]),
             metadata=plan.request.metadata,
         )
         self._progress = progress_of(plan.selection, [], self._progress, ended=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gdcore.errors import Notice
+from gdcore.errors import Notice, grouped
 from gdcore.kernels.types import Floats
 from gdcore.objective.intervals import intervals
 from gdcore.options import Options
@@ -66,7 +66,7 @@ def predict(scorer: Scorer, table: Table, options: PredictOptions, notices: list
     block = model.encoder.encode(table.columns, table.rows, None, large_array)
     scores = model.scores(block, out=large_array((table.rows, len(model.table)), np.float64))
     _check_size(scorer, scores)
-    notices = [*notices, *model.encoder.notices(table.columns)]
+    notices = grouped([*notices, *model.encoder.notices(table.columns)])
     explanation = model.contributions(block, table.columns) if options.explain else None
     return Scored(scorer, scores, options.threshold, notices, explanation, error_bounds)
 
@@ -90,5 +90,5 @@ def evaluate(scorer: Scorer, table: Table, options: ScoringOptions, notices: lis
     metrics = model.evaluate(rows, options.threshold)
     if metrics["loss"] is None:
         _check_size(scorer, model.scores(rows.whole))
-    notices = [*notices, *source.notices(model.encoder)]
+    notices = grouped([*notices, *source.notices(model.encoder)])
     return Evaluation(model_id=scorer.id, rows=rows.rows, classes=encoding.classes, metrics=metrics, notices=notices)

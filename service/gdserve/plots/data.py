@@ -8,6 +8,7 @@ from gdcore.kernels.types import Block, Floats
 from gdcore.matrix.blocks import with_targets
 from gdcore.matrix.layout import Indices
 from gdcore.model import LinearModel
+from gdcore.tables.levels import from_texts
 from gdcore.tables.table import Column, Table, find_name
 from gdserve.datasets.catalog import Datasets, Loaded
 from gdserve.datasets.encoding import Encoding
@@ -15,7 +16,6 @@ from gdserve.datasets.source import known_source
 from gdserve.errors import NotFound
 from gdserve.jobs.history import History
 from gdserve.models.registry import Models
-from gdserve.reading.cells import without_unused_levels
 from gdserve.schemas.jobs import Job
 
 MOST_ROWS = 20_000
@@ -81,4 +81,9 @@ def _sample(job: Job, table: Table, encoding: Encoding) -> tuple[Block, list[Col
 
 def _only(table: Table, rows: Indices) -> Table:
     columns = (column.take(rows) for column in table.columns)
-    return Table(tuple(without_unused_levels(c) if c.type == "category" else c for c in columns), len(rows))
+    return Table(tuple(_without_unused_levels(c) if c.type == "category" else c for c in columns), len(rows))
+
+
+def _without_unused_levels(column: Column) -> Column:
+    codes, places = np.unique(column.values, return_inverse=True)
+    return from_texts(column.name, [column.levels[code] if code >= 0 else "" for code in codes], places)

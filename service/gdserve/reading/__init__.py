@@ -1,7 +1,7 @@
-"""Bytes as people save them, to a typed table. docs/reading.md states the rules."""
+"""Bytes as people save them, to a typed table. reader.py has the steps, and docs/reading.md the rules."""
 
-from gdserve.reading.json_text import check_json_size, parse_json
-from gdserve.reading.reader import Read, conform, read_file, read_json
+from gdserve.reading.formats.json_text import check_json_size, parse_json
+from gdserve.reading.reader import Read, read_file, read_json
 from gdserve.reading.request import Expected
 
-__all__ = ["Expected", "Read", "check_json_size", "conform", "parse_json", "read_file", "read_json"]
+__all__ = ["Expected", "Read", "check_json_size", "parse_json", "read_file", "read_json"]

@@ -1,8 +1,10 @@
-"""The cells of one column, from Python or from Arrow, as numbers or as text that is yet to be typed."""
+"""The cells of one column as its file holds them, from Python or from Arrow, before the column has a type."""
 
 import math
+import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import date
 from types import NoneType
 from typing import Any
@@ -11,37 +13,63 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gdcore.errors import quoted
-from gdcore.tables.arrow import to_numpy
+from gdcore.tables.arrow import numbers_or_dates, to_numpy, to_strings
 from gdcore.tables.levels import BOOLEAN_LEVELS, code_table
-from gdcore.tables.table import NO_LEVEL, Column, ColumnType
-from gdcore.tables.text import LARGEST_EXACT, level_text, trimmed
-from gdserve.errors import Invalid
-from gdserve.reading.arrays import blocks, mapped, to_strings, to_texts
-from gdserve.reading.numbers import NumberText
+from gdcore.tables.table import NO_LEVEL, ColumnType, Fault
+from gdcore.tables.text import LARGEST_EXACT, date_text, level_text, trimmed
+from gdserve.memory import looked_up
+from gdserve.reading.source import is_utf8
 
-MOST_WORDS = 10_000  # of a Blemished column
-
-_NUMBER_TYPES = frozenset({int, float, NoneType})
-_FEW = 16  # cells, up to which a loop is quicker than a call to NumPy
+Mask = NDArray[np.bool_]
+_FEW = 16  # cells, up to which a loop is quicker than a call to a library
+_NESTED = "a list or an object. Give each value a column of its own."
 
 
 @dataclass(frozen=True, slots=True)
-class Blemished(Column):
-    """Numbers or dates with a few words among them, such as the label of a total. Those are NaN in `values`."""
+class Cells:
+    """A cell is a value, a text, or empty. Either array is None where no cell is of its kind."""
 
-    words: dict[int, str] = field(default_factory=dict)  # by position
+    values: Any = None  # float64, NaN in the other cells
+    type: ColumnType = "number"  # of the values
+    codes: Any = None  # int32 places in `texts`, NO_LEVEL in the other cells
+    texts: Sequence[str] = ()
+    mark: str | None = None  # the decimal mark, where the values were parsed from text
+    fault: Fault | None = None
 
+    @property
+    def filled(self) -> Mask:
+        has_value = np.False_ if self.values is None else ~np.isnan(self.values)
+        return np.asarray(has_value if self.codes is None else has_value | (self.codes >= 0))
 
-def words_of(column: Column) -> dict[int, str]:
-    return column.words if isinstance(column, Blemished) else {}
+    def text_at(self, place: int) -> str:
+        if self.codes is not None and self.codes[place] >= 0:
+            return self.texts[int(self.codes[place])]
+        return "" if self.values is None else cell_text(float(self.values[place]))
 
+    def counts(self) -> NDArray[np.intp]:
+        """Of each text."""
+        counts = np.zeros(len(self.texts) + 1, np.intp)
+        np.add.at(counts, self.codes if self.texts else [], 1)
+        return counts[:-1]
 
-def text_at(column: Column, place: int) -> str:
-    value = column.values[place]
-    if column.type == "category":
-        return column.levels[value] if value >= 0 else ""
-    return words_of(column).get(place, "") if np.isnan(value) else str(value)
+    def relabelled(self, texts: Sequence[str], codes: Any = None) -> "Cells":
+        """With another text for each. Equal texts merge, and blanks are empty. It takes over the old codes."""
+        places = {"": NO_LEVEL}
+        merged = code_table([places.setdefault(text, len(places) - 1) for text in texts])
+        codes = self.codes if codes is None else codes
+        return replace(self, codes=merged[:-1] if codes is None else looked_up(merged, codes), texts=tuple(places)[1:])
+
+    def only(self, keep: Mask | None) -> "Cells":
+        """Those rows, written over the old ones."""
+        if keep is None:
+            return self
+        rows, arrays = np.count_nonzero(keep), {"values": self.values, "codes": self.codes}
+        for name, array in arrays.items():
+            if array is not None:
+                arrays[name] = np.compress(keep, array, out=array[:rows] if array.flags.writeable else None)
+        kept = replace(self, **arrays)
+        in_use = [text if count else "" for text, count in zip(self.texts, kept.counts().tolist(), strict=True)]
+        return kept.relabelled(in_use) if in_use else kept
 
 
 def cell_text(cell: object) -> str:
@@ -52,64 +80,14 @@ def cell_text(cell: object) -> str:
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return ""
     if isinstance(cell, int | float):
-        return NumberText(level_text(cell))
+        return level_text(cell)
     return str(cell).removesuffix(" 00:00:00") if isinstance(cell, date) else str(cell)
 
 
-def text_column(name: str, texts: Sequence[str], codes: NDArray[np.int32] | None = None) -> Column:
-    """The cells `texts[codes]`, written over `codes`, or `texts` itself. Equal texts merge, and blanks are missing."""
-    places = {"": NO_LEVEL}
-    merged = [places.setdefault(text, len(places) - 1) for text in texts]
-    values = np.array(merged, np.int32) if codes is None else mapped(code_table(merged).take, codes)
-    return Column(name, "category", values, tuple(places)[1:])
-
-
-def relabelled(column: Column, texts: Sequence[str]) -> Column:
-    """A text column with another text for each of its levels. It takes over the codes of the old one."""
-    return replace(text_column(column.name, texts, column.values), unnamed=column.unnamed)
-
-
-def level_counts(column: Column) -> NDArray[np.intp]:
-    counts = np.zeros(len(column.levels) + 1, np.intp)
-    for block in blocks(len(column.values)):
-        np.add.at(counts, column.values[block], 1)
-    return counts[:-1]
-
-
-def without_unused_levels(column: Column) -> Column:
-    in_use = zip(column.levels, level_counts(column).tolist(), strict=True)
-    return relabelled(column, [text if count else "" for text, count in in_use])
-
-
-def from_python(name: str, cells: Sequence[Any], wanted: ColumnType | None = None) -> Column:
-    kinds = set(map(type, cells))
-    if kinds <= _NUMBER_TYPES and (numbers := _exact_numbers(cells, int in kinds)) is not None:
-        return Column(name, "number", numbers)
-    if list in kinds or dict in kinds:
-        row = next(row for row, cell in enumerate(cells, 1) if isinstance(cell, list | dict))
-        raise nested_value(name, row)
-    if len(cells) > _FEW and kinds <= {str, NoneType}:
-        return from_strings(name, as_strings(cells))
-    return text_column(name, list(map(_apart_from_text if wanted == "number" else cell_text, cells)))
-
-
-def _apart_from_text(cell: object) -> str:
-    """The number 1.234 must not merge with the text 1.234, whose point may group thousands."""
-    text = cell_text(cell)
-    return NumberText(text + "0") if isinstance(text, NumberText) and text[-4:-3] == "." and "e" not in text else text
-
-
-def as_strings(cells: Sequence[str | None]) -> Any:
-    return to_strings([cell or "" for cell in cells])
-
-
-def _exact_numbers(cells: Sequence[Any], has_integers: bool) -> NDArray[np.float64] | None:
-    """None where a whole number may be too long to survive."""
-    try:
-        numbers = np.fromiter(cells, np.float64, len(cells))
-    except OverflowError:
-        return None
-    return None if has_integers and any_beyond(numbers, LARGEST_EXACT) else numbers
+def written(values: NDArray[np.float64], kind: ColumnType) -> Cells:
+    distinct, codes = np.unique(values, return_inverse=True)
+    texts = [(date_text if kind == "date" else level_text)(one) if one == one else "" for one in distinct.tolist()]
+    return Cells().relabelled(texts, codes.astype(np.int32))
 
 
 def any_beyond(numbers: NDArray[np.float64], bound: float) -> bool:
@@ -119,20 +97,47 @@ def any_beyond(numbers: NDArray[np.float64], bound: float) -> bool:
     return bool(np.fmax.reduce(numbers) >= bound or np.fmin.reduce(numbers) <= -bound)
 
 
-def from_strings(name: str, strings: Any) -> Column:
+def from_python(cells: Sequence[Any], wanted: ColumnType | None) -> Cells:
+    if (kinds := set(map(type, cells))) & {list, dict}:
+        row = next(row for row, cell in enumerate(cells, 1) if isinstance(cell, list | dict))
+        others = from_python([None if isinstance(cell, list | dict) else cell for cell in cells], wanted)
+        return replace(others, fault=Fault("nested_value", _NESTED, row))
+    if wanted != "category" and kinds <= {int, float, NoneType}:
+        with suppress(OverflowError):
+            numbers = np.fromiter(cells, np.float64, len(cells))
+            if int not in kinds or not any_beyond(numbers, LARGEST_EXACT):
+                return Cells(numbers)
+    if len(cells) > _FEW and kinds <= {str, NoneType}:
+        return from_strings(to_strings([cell or "" for cell in cells]))
+    if wanted == "category" or not kinds & {int, float}:
+        return Cells().relabelled(list(map(cell_text, cells)))
+    is_value = [type(cell) is float or (type(cell) is int and abs(cell) < LARGEST_EXACT) for cell in cells]
+    values = np.array([cell if own else None for cell, own in zip(cells, is_value, strict=True)], float)
+    return Cells(values).relabelled(["" if own else cell_text(cell) for cell, own in zip(cells, is_value, strict=True)])
+
+
+def from_arrow(array: Any, wanted: ColumnType | None) -> Cells:
+    if column := numbers_or_dates("", array):
+        return written(column.values, column.type) if wanted == "category" else Cells(column.values, column.type)
+    if pa.types.is_nested(kind := array.type):
+        return Cells(fault=Fault("nested_value", _NESTED, 1))
+    if kind in (pa.uuid(), pa.binary(16)):
+        cells = getattr(array, "storage", array).to_pylist()
+        return Cells().relabelled([str(uuid.UUID(bytes=cell)) if cell else "" for cell in cells])
+    with suppress(pa.ArrowException):
+        strings = array if pa.types.is_dictionary(kind) else getattr(array, "storage", array).cast(pa.large_string())
+        if is_utf8(strings):
+            return from_strings(strings)
+    return Cells(fault=Fault("unsupported_type", "bytes that are no text. Leave the column out.", 1))
+
+
+def from_strings(strings: Any) -> Cells:
     """An Arrow array of strings, or a dictionary of them, of which only those in use count."""
     if pa.types.is_dictionary(strings.type):
         encoded = strings.indices.dictionary_encode()
         distinct = strings.dictionary.take(encoded.dictionary).cast(pa.large_string())
     else:
         distinct = (encoded := strings.dictionary_encode()).dictionary
-    texts = [trimmed(text or "") for text in to_texts(distinct)]
-    return text_column(name, texts, to_numpy(encoded.indices, np.int32, NO_LEVEL))
-
-
-def nested_value(name: str, row: int) -> Invalid:
-    detail = (
-        f"Row {row} of column {quoted(name)} holds a list or an object. "
-        "A cell is a number, a text, a boolean or null: give each value a column of its own."
-    )
-    return Invalid("nested_value", detail, row=row, column=name)
+    slices = (distinct[start : start + 4096] for start in range(0, len(distinct), 4096))  # other threads run between
+    texts = [trimmed(text or "") for some in slices for text in some.to_pylist()]
+    return Cells().relabelled(texts, to_numpy(encoded.indices, np.int32, NO_LEVEL))

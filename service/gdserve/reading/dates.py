@@ -3,16 +3,11 @@
 import math
 import re
 from datetime import UTC, datetime, timedelta
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from gdcore.tables.text import EPOCH
 from gdserve.reading.numbers import NEITHER
 
-ISO_MOMENT = re.compile(r"(?:19|2[01])\d\d-\d\d-\d\d[T ]\d\d:\d\d(?::[0-5]\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:\d\d)?")
-
+POSIX_LAST_YEAR = 2068  # that two digits can stand for
 _DAY = timedelta(days=1)
 # Not the calendar module's names, which follow the locale.
 _MONTH_NAMES = "january february march april may june july august september october november december"
@@ -33,14 +28,18 @@ _SPELLINGS = [
         rf"{_NAME}[-/ ]{_ORDINAL}(?:, ?|[-/ ]){_SHORT_YEAR}",
         rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
         r"(?P<year>(?:19|20)\d\d)[-年](?P<month>\d\d|\d(?=月))月?",
-        rf"{_NAME}[- ]{_YEAR}",
+        rf"{_NAME}(?:,? (?=\d{{4}})| ?[-/'’]){_SHORT_YEAR}",
+        rf"{_YEAR}[- ]{_NAME}",
+        r"(?P<month>\d\d)[-/](?P<year>(?:19|20)\d\d)",
+        rf"{_YEAR}[- ]?q(?P<quarter>[1-4])",
+        rf"q(?P<quarter>[1-4])[-/ ]{_YEAR}",
     )
 ]
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?)?")
 _HAS_DIGITS = re.compile(r"\d\d")
 
 
-def parse_date(text: str) -> tuple[float, float]:
+def parse_date(text: str, last_year: int = POSIX_LAST_YEAR) -> tuple[float, float]:
     """The date with the day first, and with the month first. NaN for a way that does not fit."""
     if len(text) > 60 or not _HAS_DIGITS.search(text):
         return NEITHER
@@ -50,22 +49,10 @@ def parse_date(text: str) -> tuple[float, float]:
     if not found:
         return NEITHER
     parts = found.groupdict()
-    days = _from_parts(parts, parts.get("day", "1"), parts["month"])
+    if len(parts["year"]) == 2:
+        parts["year"] = str(last_year - (last_year - int(parts["year"])) % 100)
+    days = _from_parts(parts, parts.get("day", "1"), parts.get("month") or str(3 * int(parts["quarter"]) - 2))
     return days, _from_parts(parts, parts["month"], parts["day"]) if "either" in parts else days
-
-
-def iso_days(strings: Any) -> NDArray[np.float64]:
-    """Many Arrow strings of the form ISO_MOMENT. NaN for one that names no real moment."""
-    import pandas as pd
-
-    days, step = np.empty(len(strings)), 4096  # other threads run between slices
-    for start in range(0, len(strings), step):
-        texts = strings[start : start + step].to_pylist()
-        moments = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce", cache=False)
-        days[start : start + step] = (moments.tz_localize(None).to_numpy() - np.datetime64(0, "us")) / np.timedelta64(
-            1, "D"
-        )
-    return days
 
 
 def _from_iso(text: str) -> float:
@@ -77,11 +64,8 @@ def _from_iso(text: str) -> float:
 
 
 def _from_parts(parts: dict[str, str], day: str, month: str) -> float:
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 1900 if year >= 69 else 2000  # as POSIX does
     try:
-        date = datetime(year, _MONTHS.get(month.lower()) or int(month), int(day))
+        date = datetime(int(parts["year"]), _MONTHS.get(month.lower()) or int(month), int(day))
         return (date - EPOCH + _time_of_day(parts)) / _DAY
     except ValueError:
         return math.nan

@@ -3,16 +3,13 @@
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile, zip_longest
 from statistics import median_high
 
-from gdcore.errors import quoted
 from gdcore.tables.markers import is_gap
 from gdcore.tables.table import fold_name
-from gdserve.errors import Invalid
 from gdserve.reading.names import made_up_name, orders
-from gdserve.reading.request import Expected, Request
+from gdserve.reading.request import Expected, Request, no_rows
 from gdserve.reading.spelling import SPELLINGS
 
 HEAD_ROWS = 50
@@ -21,39 +18,51 @@ Row = list[str]  # trimmed cells
 _TELLING_COLUMNS = 100
 _TELLING_ROWS = 8
 _DECIMAL = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]{1,99})?")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_TIME = re.compile(r"\d+:[0-5]\d(?::[0-5]\d)?")
 _DIGIT = re.compile(r"\d|inf", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Start:
-    header: Row | None
-    first_row: int  # of the data
-
-
-def find_start(rows: list[Row], request: Request) -> Start:
+def find_start(rows: list[Row], request: Request) -> tuple[Row | None, int]:
+    """The names, and the place of the first row of data."""
     if not any(map(any, rows)):
         raise no_rows()
-    place = _row_of_names(rows, request.expected) if request.expected else None
-    place, is_header = (place, True) if place is not None else _Head(rows).start(request.expected)
-    if request.options.header is not None:
-        is_header = request.options.header
-    if titles := [row for row in rows[:place] if any(row)]:
-        tell_of_notes("title_skipped", "above", [" ".join(filter(None, row)) for row in titles], request)
-    if is_header:
-        return Start(rows[place], place + 1)
-    return Start(None, 0 if request.expected and not titles else place)  # an empty row is predicted too
+    head, expected = _Head(rows), request.expected
+    place = _row_of_names(rows, expected) if expected else None
+    place, is_header = (place, True) if place is not None else head.start(request)
+    is_header = is_header if request.options.header is None else request.options.header
+    header, end = rows[place], place + 1
+    for upper in (place - 1, place) if is_header else ():
+        if (
+            0 <= upper < len(rows) - 2
+            and head.is_foreign(rows[upper + 1])
+            and (joined := _joined(*rows[upper : upper + 2]))
+        ):
+            header, place, end = joined, upper, upper + 2
+            break
+    request.left_out("title_skipped", "above the table", titles := _lines(rows[:place]))
+    if not is_header:
+        return None, 0 if expected and not titles else place  # an empty row is predicted too
+    remarks = list(takewhile(head.is_remark, rows[end : min(end + 3, len(rows) - 1)]))
+    request.left_out("subheader_skipped", "of remarks or units below the names", _lines(remarks))
+    return header, end + len(remarks)
 
 
-def tell_of_notes(code: str, where: str, lines: list[str], request: Request, count: int = 0) -> None:
-    count = count or len(lines)
-    request.notify(
-        code, f"Left out {count} line{'s' * (count > 1)} {where} the table, starting with {quoted(lines[0])}."
-    )
+def _lines(rows: list[Row]) -> list[str]:
+    return [" ".join(filter(None, row)) for row in rows if any(row)]
 
 
-def no_rows() -> Invalid:
-    detail = "There are no rows of data. Send some, or if the only row is not names, set `header` to false."
-    return Invalid("no_rows", detail)
+def _joined(upper: Row, lower: Row) -> Row | None:
+    """Names of groups above names that do not tell the columns apart by themselves."""
+    pairs = list(zip_longest(upper, lower, fillvalue=""))[: max(extent(upper), extent(lower))]
+    groups, named = list[str](), list(filter(None, lower))
+    for one, _ in pairs:
+        groups.append(one or (groups or [""])[-1])
+    lacks_names = len(set(named)) < len(named) or any(one and not other for one, other in pairs[1:])
+    if not lacks_names or len(named) < 2 or len(set(groups)) in (1, len(groups)):
+        return None
+    names = [" ".join(filter(None, dict.fromkeys([group, own]))) for group, (_, own) in zip(groups, pairs, strict=True)]
+    return names if len(set(names)) == len(names) else None
 
 
 def extent(row: Row) -> int:
@@ -71,6 +80,8 @@ def kind_of(cell: str) -> str:
         for spelling in SPELLINGS.values():
             if not all(map(math.isnan, spelling.parse(cell))):
                 return spelling.type
+        if _TIME.fullmatch(cell):
+            return "number"
     return "word"
 
 
@@ -106,18 +117,38 @@ class _Head:
         self.extent = median_high(map(extent, self.lower))
         self.value_kinds = self._value_kinds()
 
-    def start(self, expected: Expected | None) -> tuple[int, bool]:
+    def start(self, request: Request) -> tuple[int, bool]:
         """The first row of the table, and whether it holds names."""
         if self.value_kinds and (place := self._header_above_values()) is not None:
             return place, True
         if self.value_kinds:
             place = next((place for place in self.places if not self._is_title(place)), self.places[0])
-            return place, self._is_numbered(self.rows[place])
+            if (is_numbered := self._is_numbered(self.rows[place])) and request.options.header is None:
+                request.notify(
+                    "header_guessed", "The numbers of the first row are taken for names. If not, set `header`."
+                )
+            return place, is_numbered
         place = next(place for place in self.places if extent(self.rows[place]) >= self.extent)
         could_be_names = len(self.places) > 1 and not any(map(is_gap, self.rows[place]))
-        if expected and not (could_be_names and expected.reading.header):
+        if request.expected and not (could_be_names and request.trained("header")):
             return self.places[0], False
         return place, not self._recurs(place)
+
+    def _kinds(self, row: Row) -> Counter[str]:
+        """Of its cells in the columns of values. One of its column's kind is a value."""
+        kinds = ((kind_of(row[at]), usual) for at, usual in self.value_kinds.items() if at < len(row))
+        return Counter("value" if kind == usual else kind for kind, usual in kinds)
+
+    def is_foreign(self, row: Row) -> bool:
+        kinds = self._kinds(row)
+        return bool(kinds["word"] and not kinds["value"]) or self._are_years(row)
+
+    def is_remark(self, row: Row) -> bool:
+        """Units, or the questions of a survey. One word in one column of numbers is rather a slip."""
+        if sum((cell.endswith("?") and " " in cell) or cell.startswith('{"ImportId"') for cell in row) * 2 > len(row):
+            return not any(other != row and other[-1:] and other[-1].endswith("?") for other in self.lower[1:])
+        words = [row[at] for at in self.value_kinds if at < len(row) and kind_of(row[at]) == "word"]
+        return self.is_foreign(row) and len(" ".join(words).split()) > 1 + (len(words) == 1)
 
     def _value_kinds(self) -> dict[int, str]:
         kinds = {}
@@ -132,12 +163,9 @@ class _Head:
         candidates: list[int] = []
         for place in self.places:
             row = self.rows[place]
-            kinds = [(kind_of(row[at]), kind) for at, kind in self.value_kinds.items() if at < len(row)]
-            words, values = (
-                sum(seen == "word" for seen, _ in kinds),
-                sum(seen == kind for seen, kind in kinds),
-            )
-            if words and (words > values or _count_up(row)) and not (is_note(row) and self._is_title(place)):
+            words, values = (kinds := self._kinds(row))["word"], kinds["value"]
+            is_named = words > values or _count_up(row) or self._are_years(row)
+            if words and is_named and not (is_note(row) and self._is_title(place)):
                 candidates.append(place)
             elif values and extent(row) * 2 > self.extent:
                 break
@@ -156,28 +184,41 @@ class _Head:
         set_apart = len(row) < self.extent or place + 1 not in self.places
         return set_apart or extent(row) - 1 in self.value_kinds
 
-    def _is_numbered(self, row: Row) -> bool:
-        """Names that are years, or the 0, 1, 2 that pandas writes, above values of another kind."""
-        names = [row[at] for at in self.value_kinds if at < len(row) and row[at]]
-        below = {cell for other in self.lower if other is not row for cell in other}
-        if len(names) < 2 or not below or not _count_up(names):
+    def _are_years(self, row: Row) -> bool:
+        """Years that rise or fall, above values that are mostly none."""
+        places = [at for at in self.value_kinds if at < len(row) and kind_of(row[at]) in ("number", "date")]
+        years, below = [row[at] for at in places], [other for other in self.lower if other is not row]
+        cells = [other[at] for other in below for at in places if at < len(other)]
+        if len(set(years)) < 2 or not all(map(_YEAR.fullmatch, years)):
             return False
-        if all(re.fullmatch(r"(19|20)\d\d", name) for name in names):
-            return not any(re.fullmatch(r"(19|20)\d\d", cell) for cell in below)
-        from_zero = names == [str(number) for number in range(len(names))]
-        return from_zero and len(names) > 2 and any("." in cell for cell in below)
+        in_order = list(dict.fromkeys(years)) in (sorted(set(years)), sorted(set(years), reverse=True))
+        is_stepped = len(set(years)) > 2 or abs(int(years[0]) - int(years[1])) in (1, 5, 10)
+        return in_order and sum(map(bool, map(_YEAR.fullmatch, cells))) < (
+            len(cells) / 2 if is_stepped else bool(cells)
+        )
+
+    def _is_numbered(self, row: Row) -> bool:
+        """Names that are years, or the 0, 1, 2 that pandas writes above fractions."""
+        names = [row[at] for at in self.value_kinds if at < len(row) and row[at]]
+        from_zero = len(names) > 2 and names == [str(number) for number in range(len(names))]
+        return self._are_years(row) or (from_zero and any("." in cell for other in self.lower for cell in other))
 
     def _recurs(self, place: int) -> bool:
-        """In a table of words alone, a first row is data if most of its cells come again below."""
-        row, below = self.rows[place], self.rows[place + 1 :]
-        again = {
-            at
-            for other in below
-            if other != row
-            for at, cell in enumerate(other[: len(row)])
-            if cell and cell == row[at]
-        }
-        return len(again) * 2 > len(row)
+        """In a table of words alone, a first row is data if its cells come again below, where any do."""
+        row = self.rows[place]
+        columns = list(
+            zip(
+                row,
+                zip(
+                    *(other for other in self.rows[place + 1 :] if len(other) >= len(row) and other != row),
+                    strict=False,
+                ),
+                strict=False,
+            )
+        )
+        again = [bool(cell) and cell in below for cell, below in columns]
+        of_levels = [own for own, (_, below) in zip(again, columns, strict=True) if 2 * len(set(below)) <= len(below)]
+        return 2 * sum(again) > len(row) or 2 * sum(of_levels) > len(of_levels)
 
 
 def _count_up(row: Row) -> bool:

@@ -1,46 +1,49 @@
 """Names a file's columns, and finds among them those that a model needs."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from gdcore.errors import TrainingError, listed, quoted, suggestion
-from gdcore.tables.table import Column, ColumnType, find_name, fold_name
+from gdcore.tables.table import ColumnType, find_name, fold_name
 from gdcore.tables.text import trimmed
 from gdserve import limits
 from gdserve.errors import Invalid, TooLarge
-from gdserve.reading.request import Expected, RawTable, Request
+from gdserve.reading.request import Expected, Request
 
 
-@dataclass(slots=True)
-class Naming:
+class Naming(NamedTuple):
     names: list[str]  # of every column of the file; those that a model needs are spelt its way
-    types: dict[str, ColumnType]
-    unnamed: frozenset[str] = frozenset()
-
-    def table(self, columns: Iterable[Column], rows: int) -> RawTable:
-        marked = [replace(column, unnamed=True) if column.name in self.unnamed else column for column in columns]
-        return RawTable(marked, rows, self.types)
+    types: dict[str, ColumnType]  # those that the model or the caller fixed
+    labels: dict[str, str]  # the cells of the header, where there is one
 
 
 def name_columns(header: Sequence[str] | None, width: int, request: Request) -> Naming:
     check_width(width)
     request.found["header"] = header is not None
     if header is None:
-        return with_types(by_position(width, request), request)
+        return Naming(names := by_position(width, request), fixed_types(names, request), {})
     cells = [trimmed(cell) for cell in header] + [""] * (width - len(header))
     names = _distinct_names(cells, request)
-    if request.expected:
-        names = spelt_as_expected(names, request.expected)
-    unnamed = frozenset(name for name, cell in zip(names, cells, strict=True) if not cell)
-    return with_types(names, request, unnamed)
+    names = spelt_as_expected(names, request.expected) if request.expected else names
+    return Naming(names, fixed_types(names, request), dict(zip(names, cells, strict=True)))
 
 
-def with_types(names: list[str], request: Request, unnamed: frozenset[str] = frozenset()) -> Naming:
-    if request.expected:
-        _refuse_other_types(request.options.types, request.expected)
-        return Naming(names, request.expected.types, unnamed)
-    finder = _Finder(names)
-    return Naming(names, {names[finder.find(name)]: kind for name, kind in request.options.types.items()}, unnamed)
+def fixed_types(names: list[str], request: Request) -> dict[str, ColumnType]:
+    if not (expected := request.expected):
+        known = set(names)
+        return {name if name in known else _find(name, names): kind for name, kind in request.options.types.items()}
+    for name, kind in request.options.types.items():
+        if expected.types.get(name, kind) != kind:
+            detail = f"The model reads {quoted(name)} as a {expected.types[name]}. Leave it out of `types`."
+            raise Invalid("type_conflict", detail, column=name)
+    return expected.types
+
+
+def _find(wanted: str, names: list[str]) -> str:
+    try:
+        return names[find_name(wanted, names)]
+    except TrainingError as error:
+        raise Invalid.of(error) from None
 
 
 def check_width(width: int) -> None:
@@ -58,16 +61,16 @@ def spelt_as_expected(names: list[str], expected: Expected) -> list[str]:
         return names
     # A name that the training file spelt just so is that column, and no variant of another.
     taken = {*expected.layout, *expected.types}
-    finder = _Finder(["\0" if name in taken else name for name in names])
-    spelt, present = list(names), set(names)
-    for wanted in expected.types:
-        if wanted not in present:
-            if not finder.has(wanted):
-                raise _missing_column(wanted, names)
-            spelt[finder.find(wanted)] = wanted
-    if lost := expected.types.keys() - set(spelt):
-        raise _missing_column(min(lost), names)
-    return spelt
+    near: dict[str, list[str]] = {}
+    for name in (name for name in names if name not in taken):
+        near.setdefault(fold_name(name), []).append(name)
+    spelt, present = {}, set(names)
+    for wanted in (wanted for wanted in expected.types if wanted not in present):
+        if not (found := near.pop(fold_name(wanted), None)):
+            detail = f"The model needs the column {quoted(wanted)}, which is missing.{suggestion(wanted, names)}"
+            raise Invalid("missing_column", f"{detail} The table has {listed(names) or 'no columns'}.", column=wanted)
+        spelt[_find(wanted, found)] = wanted
+    return [spelt.get(name, name) for name in names]
 
 
 def by_position(width: int, request: Request) -> list[str]:
@@ -97,27 +100,6 @@ def orders(expected: Expected) -> list[list[str]]:
     return [order for order in (*first, needed, layout, without_target) if expected.types.keys() <= set(order)]
 
 
-class _Finder:
-    """`find_name` for many names, without a pass over the columns for each."""
-
-    def __init__(self, names: list[str]) -> None:
-        self.names = names
-        self.exact = {name: position for position, name in enumerate(names)}
-        self.folded: dict[str, list[int]] = {}
-        for position, name in enumerate(names):
-            self.folded.setdefault(fold_name(name), []).append(position)
-
-    def has(self, wanted: str) -> bool:
-        return fold_name(wanted) in self.folded
-
-    def find(self, wanted: str) -> int:
-        near = [self.exact[wanted]] if wanted in self.exact else self.folded.get(fold_name(wanted), [])
-        try:
-            return near[0] if len(near) == 1 else find_name(wanted, self.names)
-        except TrainingError as error:
-            raise Invalid.of(error) from None
-
-
 def _distinct_names(cells: list[str], request: Request) -> list[str]:
     taken = set(cells)
     if len(taken) == len(cells) and "" not in taken:
@@ -144,18 +126,3 @@ def _tell_of_duplicate(cell: str, name: str, request: Request) -> None:
     elif request.needs(cell) and not request.needs(name) and name not in request.expected.layout:
         detail = f"More than one column is called {quoted(cell)}. Keep the one that the model should use."
         raise Invalid("ambiguous_column", detail, column=cell)
-
-
-def _missing_column(wanted: str, names: list[str]) -> Invalid:
-    detail = (
-        f"The model needs the column {quoted(wanted)}, which is missing.{suggestion(wanted, names)} "
-        f"The table has {listed(names) or 'no columns'}."
-    )
-    return Invalid("missing_column", detail, column=wanted)
-
-
-def _refuse_other_types(types: dict[str, ColumnType], expected: Expected) -> None:
-    for name, kind in types.items():
-        if expected.types.get(name, kind) != kind:
-            detail = f"The model reads {quoted(name)} as a {expected.types[name]}. Leave it out of `types`."
-            raise Invalid("type_conflict", detail, column=name)

@@ -8,11 +8,11 @@ from gdcore.tables.text import LONGEST_NUMBER
 
 NEITHER = (math.nan, math.nan)
 
-_CURRENCY = r"(?:US|R|A|C|NZ|HK)?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|元"
+_CURRENCY = r"(?:US|R|A|C|NZ|HK)?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|Rs\.?|kr\.?|zł|元"
 _UNIT = re.compile(rf"%|{_CURRENCY}")
 _DRESSED = re.compile(
     rf"(?P<sign>[-+]?) ?(?:(?:{_CURRENCY}) ?(?P<inner_sign>[-+]?) ?)?"
-    r"(?P<digits>[\d.,](?:[\d.,' ]*[\d.,])?)(?P<exponent>[eE][-+]?\d{1,4})?"
+    r"(?P<digits>[\d.,](?:[\d.,' ]*[\d.,])?)(?P<exponent>[eE][-+]?\d{1,4}|[dD][-+]\d{1,4})?"
     rf" ?(?:(?P<percent>%)|{_CURRENCY})?(?P<last_sign>-?)",
     re.ASCII,
 )
@@ -33,16 +33,8 @@ _STYLES = (
 )
 
 
-class NumberText(str):
-    """The text of a cell that the file holds as a number, so that no decimal mark applies to it."""
-
-    __slots__ = ()
-
-
 def parse_number(text: str) -> tuple[float, float]:
     """The value with a decimal point, and with a decimal comma. NaN for a way that does not fit."""
-    if isinstance(text, NumberText):
-        return float(text), float(text)
     if plain := _PLAIN.fullmatch(text):
         value = float(text)
         return value, math.nan if plain[1] else value
@@ -53,6 +45,7 @@ def parse_number(text: str) -> tuple[float, float]:
 
 def _parse_dressed(text: str) -> tuple[float, float]:
     text = text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    text = text.removeprefix("'")  # exports put it before a sign, so that no spreadsheet sees a formula
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = "-" + text[1:-1].strip()
     parts = _DRESSED.fullmatch(text)
@@ -68,6 +61,6 @@ def _parse_dressed(text: str) -> tuple[float, float]:
     return with_point, with_comma
 
 
-def unit_of(text: str) -> str:
+def sign_of(text: str) -> str:
     """The percent or currency sign of a number, if it has one."""
     return unit[0] if (unit := _UNIT.search(text.replace("％", "%"))) else ""

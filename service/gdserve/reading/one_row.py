@@ -4,11 +4,12 @@ import sys
 from typing import Any
 
 import numpy as np
-from pydantic_core import from_json
 
 from gdcore.tables.levels import BOOLEAN_LEVELS
 from gdcore.tables.table import Column, Table
 from gdcore.tables.text import LARGEST_EXACT, trimmed
+from gdserve.errors import Problem
+from gdserve.reading.formats.json_text import parse_json
 from gdserve.reading.request import Expected
 
 _LONGEST = 2**16
@@ -21,8 +22,8 @@ def parsed_row(source: object, max_bytes: int) -> object:
     if not isinstance(source, bytes) or len(source) > min(_LONGEST, max_bytes) or not source.startswith((b"{", b"[{")):
         return None
     try:
-        return from_json(source)
-    except ValueError:
+        return parse_json(source)
+    except Problem:
         return None
 
 

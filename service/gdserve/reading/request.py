@@ -1,18 +1,15 @@
-"""What the reader of each format is given, and what it hands back."""
+"""One reading of one table: what it is given, and what it learns on the way."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gdcore.errors import Notice, quoted
-from gdcore.tables.table import Column, ColumnType
+from gdcore.errors import Notice, counted, quoted
+from gdcore.tables.table import ColumnType
 from gdserve import limits
-from gdserve.errors import TooLarge
+from gdserve.errors import Invalid, TooLarge
 from gdserve.schemas.reading import Reading, ReadOptions
 
 MOST_ROWS = 100_000_000
-TEXT_BYTES = 2**29  # of the distinct texts of a table, which are the part of it that stays in memory
-_BYTES_A_TEXT = 128  # beside its characters
 
 
 @dataclass(frozen=True)
@@ -29,8 +26,6 @@ class Expected:
 
 @dataclass(slots=True)
 class Request:
-    """One reading of one table. `found` and `notices` gather what is learnt on the way."""
-
     options: ReadOptions
     expected: Expected | None = None
     max_bytes: int = limits.UPLOAD_BYTES
@@ -40,9 +35,7 @@ class Request:
 
     @property
     def missing_values(self) -> list[str]:
-        if self.expected and not self.options.missing_values:
-            return self.expected.reading.missing_values
-        return self.options.missing_values
+        return self.options.missing_values or self.trained("missing_values") or []
 
     @property
     def has_other_delimiter(self) -> bool:
@@ -60,6 +53,10 @@ class Request:
     def notify(self, code: str, message: str, column: str | None = None) -> None:
         self.notices.append(Notice(code=code, message=message, column=column))
 
+    def left_out(self, code: str, where: str, lines: list[str]) -> None:
+        if lines:
+            self.notify(code, f"Left out {counted(len(lines), 'line')} {where}, starting with {quoted(lines[0])}.")
+
     def check_size(self, size: int) -> None:
         if size > self.max_bytes:
             detail = f"The table is over the limit of {self.max_bytes:,} bytes once unpacked. Send less of it."
@@ -76,25 +73,6 @@ def check_rows(rows: int) -> None:
         raise TooLarge("too_many_rows", detail, limit=MOST_ROWS)
 
 
-@dataclass(slots=True)
-class TextBudget:
-    spent: int = 0
-
-    def spend(self, name: str, texts: Sequence[str]) -> None:
-        self.spent += sum(map(len, texts)) + _BYTES_A_TEXT * len(texts)
-        if self.spent > TEXT_BYTES:
-            detail = (
-                f"The table has more different texts than fit in {TEXT_BYTES:,} bytes, such as {quoted(texts[0])} "
-                f"in column {quoted(name)}. Remove ids and free text, write numbers plainly and dates as "
-                "2024-01-31 09:30, and list any word among them in `missing_values`."
-            )
-            raise TooLarge("too_much_text", detail, limit=TEXT_BYTES, column=name)
-
-
-@dataclass(slots=True)
-class RawTable:
-    """Named columns as the file holds them: what is written as text is still a category."""
-
-    columns: list[Column]
-    rows: int
-    types: dict[str, ColumnType]  # those that the model or the caller fixed
+def no_rows() -> Invalid:
+    detail = "There are no rows of data. Send some, or if the only row is not names, set `header` to false."
+    return Invalid("no_rows", detail)

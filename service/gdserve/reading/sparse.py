@@ -63,7 +63,9 @@ def as_expected(table: Table, expected: Expected) -> Table:
         columns = [Column(f"c{first}", "number", _widened(matrix, end)[:, first:end])]
     else:
         columns = _whole_columns(matrix, indices)
-    return Table((*columns, Column(expected.target or LABEL, "number", label.values)), table.rows)
+    if expected.target in expected.types:
+        columns.append(Column(str(expected.target), "number", label.values))
+    return Table(tuple(columns), table.rows)
 
 
 def stacked(parts: Sequence[Table]) -> tuple[Column, Column]:

@@ -1,17 +1,20 @@
 """Text that can be read in two ways: 1,234 by its decimal mark, 01/02/2024 by its order."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gdcore.tables.table import Column, ColumnType
-from gdserve.reading.arrays import mapped
+from gdcore.tables.table import ColumnType
+from gdserve.memory import looked_up
+from gdserve.reading.cells import Cells
 from gdserve.reading.dates import parse_date
-from gdserve.reading.numbers import parse_number, unit_of
+from gdserve.reading.numbers import parse_number, sign_of
 from gdserve.reading.request import Request
+from gdserve.reading.units import parse_quantity
 
 
 @dataclass(frozen=True)
@@ -21,17 +24,18 @@ class Spelling:
     option: str  # the field of ReadOptions and Reading that holds the way
     ways: tuple[Any, Any]
     advice: str
+    unit: str | None = None
 
 
 NUMBER = Spelling("number", parse_number, "decimal", (".", ","), "Set `decimal` to the decimal mark: '.' or ','.")
-DATE = Spelling(
-    "date",
-    parse_date,
-    "day_first",
-    (True, False),
-    "Set `day_first` to true (day/month) or false (month/day).",
-)
+DATE = Spelling("date", parse_date, "day_first", (True, False), "Set `day_first` to true (day/month) or false.")
 SPELLINGS = {"number": NUMBER, "date": DATE}
+
+
+def spelling_of(kind: ColumnType, unit: str | None = None, last_year: int | None = None) -> Spelling:
+    if kind == "date":
+        return replace(DATE, parse=partial(parse_date, last_year=last_year)) if last_year else DATE
+    return replace(NUMBER, parse=partial(parse_quantity, unit=unit), unit=unit) if unit else NUMBER
 
 
 class Parsed:
@@ -53,9 +57,14 @@ class Parsed:
     def values(self, way: Any) -> NDArray[np.float64]:
         return self._values[self.spelling.ways[0] if way is None else way]
 
-    def cells(self, column: Column, way: Any, out: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
-        room = np.empty(len(column.values)) if out is None else out
-        return mapped(np.append(self.values(way), np.nan).take, column.values, room)
+    def all_values(self, cells: Cells, way: Any, out: Any = None) -> Any:
+        """Of the cells whose texts these are."""
+        if cells.codes is None:
+            return cells.values
+        out = looked_up(
+            np.append(self.values(way), np.nan), cells.codes, np.empty(len(cells.codes)) if out is None else out
+        )
+        return out if cells.values is None else np.fmax(out, cells.values, out=out)
 
 
 def agreed_way(ways: Sequence[Any]) -> Any:
@@ -67,12 +76,12 @@ def agreed_way(ways: Sequence[Any]) -> Any:
 def presumed_way(spelling: Spelling, example: str, request: Request) -> Any:
     """How to read a text when nothing in its file shows the way. None where that would be a guess."""
     trained = request.trained(spelling.option)
-    if spelling is DATE:
+    if spelling.type == "date":
         return True if trained is None and "." in example[:3] else trained
     delimiter = request.found.get("delimiter")
     if delimiter == "," and request.trained("delimiter") != ",":
         return "."
     if trained and (trained in example or request.trained("thousands")):
         return trained
-    by_habit = delimiter == "," or unit_of(example) in ("$", "£", "¥") or ("," not in example and delimiter != ";")
+    by_habit = delimiter == "," or sign_of(example) in ("$", "£", "¥") or ("," not in example and delimiter != ";")
     return "." if by_habit else None

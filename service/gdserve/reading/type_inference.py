@@ -1,83 +1,89 @@
-"""Whether a column of text holds numbers, dates or categories."""
+"""Whether a column holds numbers, dates or categories, and in which unit or century."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gdcore.errors import quoted
 from gdcore.tables.markers import is_gap
-from gdcore.tables.table import Column
-from gdcore.tables.text import are_codes
-from gdserve.reading.cells import level_counts
+from gdcore.tables.text import EPOCH, are_codes
+from gdserve.reading.cells import Cells, Mask
+from gdserve.reading.dates import POSIX_LAST_YEAR
 from gdserve.reading.numbers import NEITHER
 from gdserve.reading.request import Request
-from gdserve.reading.spelling import NUMBER, SPELLINGS, Parsed, Spelling
+from gdserve.reading.spelling import DATE, NUMBER, Parsed, spelling_of
+from gdserve.reading.units import unit_among
 
 _PROBES = 100
 _SHORT_SCALE = 12  # distinct values
 _FEW_WORDS = 3
 
 
-def guess(column: Column, request: Request) -> Parsed | None:
-    """The column as numbers or dates, which may have stray words among them. None for a category."""
-    if all(map(is_gap, column.levels)):
-        return Parsed(NUMBER, column.levels)
-    for spelling in SPELLINGS.values():
-        if _shows_any(spelling, column.levels):
-            parsed = Parsed(spelling, column.levels)
-            if spelling is NUMBER and _keeps_codes(column, parsed, request):
-                return None
-            if _is_of_its_type(column, parsed, request):
-                return parsed
+def probes_of(texts: Sequence[str]) -> list[str]:
+    """They spare a million names from being parsed as numbers, and again as dates."""
+    return [text for text in (*texts[:_PROBES], *texts[_PROBES :: len(texts) // _PROBES + 1]) if not is_gap(text)]
+
+
+def guess(name: str, cells: Cells, request: Request) -> Parsed | None:
+    """Its texts as numbers or dates, with perhaps a few stray words. None for a category."""
+    probes, has_values = probes_of(cells.texts), cells.values is not None
+    unit = unit_among(probes)
+    spellings = [spelling_of(cells.type)] if has_values else [spelling_of("number", unit), DATE][:: -1 if unit else 1]
+    if all(map(is_gap, cells.texts)):
+        return Parsed(spellings[0] if has_values else NUMBER, cells.texts)
+    other_type = cause = None
+    for spelling in (one for one in spellings if has_values or any(one.parse(text) is not NEITHER for text in probes)):
+        parsed, counts = Parsed(spelling, cells.texts), cells.counts()
+        if spelling is NUMBER and are_codes([cells.texts[at] for at in np.flatnonzero(parsed.fits).tolist()]):
+            other_type, cause = "number", ("codes_kept", "has leading zeros or more digits than a number keeps")
+            break
+        values, words = (
+            cells.values[~np.isnan(cells.values)] if has_values else [],
+            words_among(cells.texts, parsed.fits),
+        )
+        distinct, rows = parsed.fits.sum() + len(np.unique(values[:100_000])), counts[parsed.fits].sum() + len(values)
+        if not words.any() or _are_strays(counts[words], rows, distinct):
+            return parsed
+        if rows >= counts[words].sum():
+            other_type, word = spelling.type, quoted(cells.texts[int(words.argmax())])
+            cause = "mixed_column", f"mixes {other_type}s with text such as {word}"
+    if cause and not has_values:
+        advice = f"To read it otherwise, set `types` to {quoted(f'{name}:{other_type}', 200)}."
+        request.notify(cause[0], f"Column {quoted(name)} {cause[1]}, so it is read as a category. {advice}", name)
     return None
 
 
-def words_among(texts: Sequence[str], fits: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def words_among(texts: Sequence[str], fits: Mask) -> Mask:
     """Which texts are neither a value nor a sign that one is missing."""
     words = ~fits
     words[words] = [not is_gap(texts[place]) for place in np.flatnonzero(words).tolist()]
     return words
 
 
-def _shows_any(spelling: Spelling, levels: Sequence[str]) -> bool:
-    """Spares a million names from being parsed as numbers, and again as dates."""
-    probes = (*levels[:_PROBES], *levels[_PROBES :: len(levels) // _PROBES + 1])
-    return any(spelling.parse(text) is not NEITHER for text in probes)
+def _are_strays(word_counts: NDArray[np.intp], values: int, distinct: int) -> bool:
+    """Whether the words are slips among so many values, given the rows of each word."""
+    words = int(word_counts.sum())
+    if distinct > _SHORT_SCALE:
+        return len(word_counts) <= _FEW_WORDS or words * 9 <= values  # "unknown" however often; not ticket numbers
+    return words < values and not (words >= 5 and words * 19 >= values)  # not a step of a scale: 0, 1, 2, 3+
 
 
-def _keeps_codes(column: Column, parsed: Parsed, request: Request) -> bool:
-    if not are_codes([text for text, fits in zip(parsed.texts, parsed.fits.tolist(), strict=True) if fits]):
-        return False
-    _tell_of_category(column, "number", "codes_kept", "has leading zeros or more digits than a number keeps", request)
-    return True
-
-
-def _is_of_its_type(column: Column, parsed: Parsed, request: Request) -> bool:
-    counts, words = level_counts(column), words_among(parsed.texts, parsed.fits)
-    value_counts, word_counts = counts[parsed.fits], counts[words]
-    if not words.any() or _are_strays(word_counts, value_counts):
-        return True
-    if value_counts.sum() >= word_counts.sum():
-        kind, example = parsed.spelling.type, quoted(parsed.texts[int(words.argmax())])
-        _tell_of_category(column, kind, "mixed_column", f"mixes {kind}s with text such as {example}", request)
-    return False
-
-
-def _are_strays(word_counts: NDArray[np.intp], value_counts: NDArray[np.intp]) -> bool:
-    """Whether the words are slips among values, given the rows of each distinct word and value."""
-    words, values = int(word_counts.sum()), int(value_counts.sum())
-    few_words = len(word_counts) <= _FEW_WORDS
-    if len(value_counts) > _SHORT_SCALE:
-        return few_words or words * 9 <= values  # "unknown" however often; not ticket numbers
-    if words >= 5 and words * 19 >= values:
-        return False  # a step of a short scale: 0, 1, 2, 3+
-    return words < values
-
-
-def _tell_of_category(column: Column, other_type: str, code: str, cause: str, request: Request) -> None:
-    message = (
-        f"Column {quoted(column.name)} {cause}, so it is read as a category. "
-        f"To read it otherwise, set `types` to {quoted(f'{column.name}:{other_type}', 200)}."
+def with_century(name: str, parsed: Parsed, request: Request) -> Parsed:
+    """Two-digit years stay in the past, unless they lie closer together in the future, or only just in it."""
+    now = datetime.now(UTC).replace(tzinfo=None)
+    days, today = np.fmax(parsed.values(True), parsed.values(False)), (now - EPOCH).days
+    if np.fmax.reduce(days, initial=0) < today + 366:
+        return parsed
+    past = Parsed(spelling_of("date", last_year=now.year), parsed.texts)
+    earlier, later = np.fmax(past.values(True), past.values(False))[parsed.fits], days[parsed.fits]
+    if not (earlier < later).any():
+        return parsed
+    is_past = np.ptp(earlier) < np.ptp(later) - 9 or (
+        np.ptp(earlier) < np.ptp(later) + 9 and later.max() > today + 3653
     )
-    request.notify(code, message, column.name)
+    last = request.found.setdefault("last_years", {})[name] = now.year if is_past else POSIX_LAST_YEAR
+    message = f"The two-digit years of {quoted(name)} are read as {last - 99} to {last}. For others, write four digits."
+    request.notify("century_assumed", message, name)
+    return past if is_past else parsed

@@ -7,7 +7,7 @@ from pydantic_core import from_json
 from gdcore.tables.table import ColumnType
 
 DecimalMark = Literal[".", ","]
-Format = Literal["csv", "json", "jsonl", "libsvm", "parquet", "xlsx"]
+Format = Literal["arff", "csv", "json", "jsonl", "libsvm", "ods", "parquet", "sas", "stata", "xls", "xlsx"]
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 # Python counts these as text codecs, but no file is saved in them, and punycode takes quadratic time.
@@ -24,6 +24,7 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     decimal: DecimalMark | None = Field(
         None, description="The decimal mark of numbers written as text. The other mark groups thousands."
     )
+    quote: Literal['"', "'", "none"] | None = Field(None, description="What encloses the cells of a CSV file.")
     header: bool | None = Field(None, description="Whether a CSV file or a sheet has a row of column names.")
     encoding: str | None = Field(None, description="The encoding of a text file, such as `cp1251` or `big5`.")
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is the first of February.")
@@ -82,7 +83,7 @@ class Reading(BaseModel, frozen=True):
     """How a file was read."""
 
     format: Format = Field(description="The form of the table, found from its content.")
-    compression: Literal["gzip"] | None = Field(None, description="How the file was packed, if it was.")
+    compression: Literal["gzip", "zip"] | None = Field(None, description="How the file was packed, if it was.")
     encoding: str | None = Field(None, description="The encoding of a text file.")
     delimiter: str | None = Field(None, description="The separator of a CSV file with several columns.")
     sheet: str | None = Field(None, description="The sheet of a workbook.")
@@ -95,6 +96,10 @@ class Reading(BaseModel, frozen=True):
     missing_values: list[str] = Field(
         default_factory=list, description="The cells that counted as missing, beside the usual markers."
     )
+    units: dict[str, str] = Field({}, description="By column: the unit that its cells carry; `seconds` for times.")
+    last_years: dict[str, int] = Field(
+        {}, description="By column: the last year that two digits stand for, if not 2068."
+    )
     default_target: str | None = Field(
-        None, description="`y` of an `X`/`y` table; the last column of any other table without names."
+        None, description="`y` of an `X`/`y` table; the last column of ARFF, and of any other table without names."
     )

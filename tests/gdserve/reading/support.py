@@ -6,11 +6,15 @@ import math
 from datetime import date
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlwt
 
-from gdserve.errors import Problem
+from gdcore.errors import TrainingError
+from gdcore.tables.table import Table
+from gdserve.errors import Invalid, Problem
 from gdserve.reading import Expected, read_file
 from gdserve.schemas.reading import ReadOptions
 
@@ -23,7 +27,16 @@ def read(content, expected=None, **options):
 
 
 def cells(content, expected=None, **options):
-    return as_lists(read(content, expected, **options).table)
+    return as_lists(used(content, expected, **options))
+
+
+def used(content, expected=None, **options):
+    """The table, for a job that asks for every column."""
+    table = read(content, expected, **options).table
+    try:
+        return Table(tuple(column.checked() for column in table.columns), table.rows)
+    except TrainingError as error:
+        raise Invalid.of(error) from None
 
 
 def column_of(*texts, **options):
@@ -44,7 +57,7 @@ def _as_list(column):
 
 def refusal(content, expected=None, **options):
     with pytest.raises(Problem) as caught:
-        read(content, expected, **options)
+        used(content, expected, **options)
     return caught.value
 
 
@@ -62,14 +75,42 @@ def days(year, month, day):
     return (date(year, month, day) - date(1970, 1, 1)).days
 
 
-def xlsx(*sheets):
+def xlsx(*sheets, merged=()):
+    """`merged` are the first and last row and the first and last column of ranges, from 0."""
     workbook = openpyxl.Workbook()
     workbook.remove(workbook.active)
     for number, rows in enumerate(sheets, 1):
         sheet = workbook.create_sheet(f"Part {number}")
         for row in rows:
             sheet.append(row)
+    for top, bottom, left, right in merged:
+        sheet.merge_cells(start_row=top + 1, end_row=bottom + 1, start_column=left + 1, end_column=right + 1)
     workbook.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def xls(rows, merged=()):
+    sheet = (workbook := xlwt.Workbook()).add_sheet("Part 1", cell_overwrite_ok=True)
+    for number, row in enumerate(rows):
+        for position, cell in enumerate(row):
+            sheet.write(
+                number,
+                position,
+                cell,
+                xlwt.easyxf(num_format_str="yyyy-mm-dd" if isinstance(cell, date) else "General"),
+            )
+    for span in merged:
+        sheet.merge(*span)
+    workbook.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def ods(rows, merged=()):
+    with pd.ExcelWriter(file := io.BytesIO(), engine="odf") as writer:
+        pd.DataFrame(rows, dtype=object).to_excel(writer, header=False, index=False)
+        written = writer.book.spreadsheet.lastChild.childNodes
+        for top, bottom, left, _ in merged:
+            written[top].childNodes[left].setAttribute("numberrowsspanned", bottom - top + 1)
     return file.getvalue()
 
 

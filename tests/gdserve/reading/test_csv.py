@@ -39,6 +39,12 @@ SAVED_FORMS = {
     "a total without a label": CLEAN + ",7.75,100\n",
     "a total at the top": CLEAN.replace("Köln", "Total,7.75,100\nKöln"),
     "subtotals": CLEAN.replace("Bern", "North total,3.75,30\nBern") + "Subtotal,4,70\nGrand Total,,100\n",
+    "a row of units": CLEAN.replace("Köln", ",m2,EUR\nKöln"),
+    "a survey's questions": CLEAN.replace("Köln", "Where is it?,How big is it?,What did it cost?\nKöln"),
+    "joined files": CLEAN.replace("Bern", "\ufefftown,size,price\nBern"),
+    "single quotes": "".join("'" + line.replace(",", "','") + "'\n" for line in CLEAN.splitlines()),
+    "an apostrophe before a sign": CLEAN.replace(",4,", ",'+4,"),
+    "Fortran's exponents": CLEAN.replace("2.25", "0.225D+01"),
     "a byte order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
     "Windows encoding": CLEAN.encode("cp1252"),
@@ -62,6 +68,8 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(form):
         ("comments", "comment_skipped"),
         ("empty rows", "empty_rows_skipped"),
         ("subtotals", "total_skipped"),
+        ("a row of units", "subheader_skipped"),
+        ("joined files", "header_repeated"),
         ("Windows encoding", "encoding_guessed"),
     ],
 )
@@ -88,10 +96,21 @@ def test_a_chinese_encoding_is_detected():
     assert cells("城市,价格\n北京,1\n上海,2\n".encode("gbk")) == {"城市": ["北京", "上海"], "价格": [1, 2]}
 
 
-def test_another_encoding_is_asked_for_and_then_used():
-    body = "город,цена\nМосква,1\nКазань,2\n".encode("cp1251")
-    assert "`encoding`" in refusal(body).detail
-    assert cells(body, encoding="cp1251")["город"] == ["Москва", "Казань"]
+@pytest.mark.parametrize(
+    ("encoding", "names", "levels"),
+    [
+        ("cp1251", "город,цена", ["Москва", "Казань", "Нижний Новгород"]),
+        ("cp1250", "miejscowość,cena", ["Łódź", "Gdańsk", "Białystok"]),
+        ("cp932", "都市,値段", ["東京", "大阪", "さいたま"]),
+        ("cp949", "도시,가격", ["서울", "부산", "대구"]),
+        ("cp1253", "πόλη,τιμή", ["Αθήνα", "Πάτρα", "Θεσσαλονίκη"]),
+        ("cp1252", "town,price (£)", ["York", "Bath", "Hull"]),
+    ],
+)
+def test_a_legacy_encoding_is_detected_or_given(encoding, names, levels):
+    body = "\n".join([names, *(f"{level},{row}" for row, level in enumerate(levels))]).encode(encoding)
+    table = dict(zip(names.split(","), [levels, [0, 1, 2]], strict=True))
+    assert cells(body) == cells(body, encoding=encoding) == table
     assert refusal(body, encoding="utf-8").code == "wrong_encoding"
 
 
@@ -141,6 +160,14 @@ def test_trailing_separators_add_no_column_to_a_table_without_names():
         ("colour,size\nred,big\nblue,small\n", ["colour", "size"]),
         ("red,big\nblue,small\nred,big\nred,small\nblue,big\n", ["c1", "c2"]),
         ("land,2019,2020\nPeru,1.5,2.5\nChad,3,4\n", ["land", "2019", "2020"]),
+        ("2022,2021\n1990,2500\n3100,2900\n3000,4000\n", ["2022", "2021"]),
+        ("2001,2002\n1990,1995\n2003,2007\n", ["c1", "c2"]),
+        ("ham\tSee you\nspam\tWin now\nham\tOk\nham\tLate\nspam\tFree\n", ["c1", "c2"]),
+        (
+            "Left,,Right,,y\nmin,max,min,max,\n1,2,3,4,5\n2,3,4,5,6\n",
+            ["Left min", "Left max", "Right min", "Right max", "y"],
+        ),
+        ('"mpg" "cyl"\n"Fiat 128" 32.4 4\n"Volvo" 21.4 4\n"Duster" 14.3 8\n', ["c1", "mpg", "cyl"]),
         ("0,1,2\n0.5,1.5,2.5\n3.5,4.5,5.5\n", ["0", "1", "2"]),
         ("0,1,2,target\n0.5,1.5,2.5,1\n3.5,4.5,5.5,0\n", ["0", "1", "2", "target"]),
         ("0,1,2\n3,4,5\n6,7,8\n", ["c1", "c2", "c3"]),
@@ -201,10 +228,6 @@ def test_rows_keep_their_numbers_when_others_are_left_out():
     assert refusal("a,b\n1,2\n,\n3,4\n5,6\noops,7\n").members == {"row": 5, "column": "a"}
 
 
-def test_a_row_of_units_is_named_as_the_cause():
-    assert "units" in refusal("mass,length\nkg,m\n1,2\n3,4\n5,6\n").detail
-
-
 @pytest.mark.parametrize("text", ["", " \n\n", "a,b\n", "a,b", ",,\n,,\n", "a,b\n,\n"])
 def test_a_file_without_rows_is_refused(text):
     assert refusal(text).code == "no_rows"
@@ -215,3 +238,23 @@ def test_levels_that_look_alike_stay_apart_with_a_notice(slip):
     text = CLEAN.replace("Bern", slip)
     assert cells(text)["town"] == ["Köln", "Oslo", slip]
     assert notice_codes(text) == ["similar_levels"]
+
+
+STRAYS = 'note{0}x\nplain{0}1\n"as new{0}2\nplain{0}3\nrim 12"{0}4\n"boxed"{0}5\n'
+
+
+def test_stray_quotes_join_no_rows():
+    notes = ["plain", '"as new', "plain", 'rim 12"']
+    assert cells(STRAYS.format("\t")) == {"note": [*notes, "boxed"], "x": [1, 2, 3, 4, 5]}
+    assert notice_codes(STRAYS.format("\t")) == ["stray_quotes"]
+    problem = refusal(text := STRAYS.format(","))
+    assert (problem.code, problem.members["row"]) == ("unclosed_quote", 2)
+    assert cells(text, quote="none")["note"] == [*notes, '"boxed"']
+    assert cells(text, quote='"')["x"] == [1, 4, 5]
+
+
+@pytest.mark.parametrize("rows_before", [0, 300])
+def test_a_backslash_escapes_a_quote_and_is_otherwise_text(rows_before):
+    text = "x,note\n" + '1,"a"\n' * rows_before + '2,"the \\"old\\", north"\n\\N,"C:\\dir"\n'
+    assert cells(text)["note"][-2:] == ['the "old", north', "C:\\dir"]
+    assert cells('x,path\n1,"C:\\"\n2,"D:\\"\n')["path"] == ["C:\\", "D:\\"]

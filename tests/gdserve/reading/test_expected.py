@@ -1,7 +1,7 @@
 import pytest
 
+from gdserve.datasets.conforming import conform
 from gdserve.errors import Invalid
-from gdserve.reading import conform
 from tests.gdserve.reading.support import as_lists, cells, days, notice_codes, parquet, read, refusal, trained_on, xlsx
 
 TRAINING = "id,y,size,zip\n1,0,1.5,02134\n2,1,2.5,90210\n"

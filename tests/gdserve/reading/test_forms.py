@@ -1,11 +1,13 @@
 import gzip
 import io
 import math
+import random
 import zipfile
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -13,7 +15,7 @@ from gdserve import limits
 from gdserve.errors import Malformed, TooLarge
 from gdserve.reading import parse_json, read_file
 from gdserve.schemas.reading import ReadOptions
-from tests.gdserve.reading.support import cells, days, parquet, read, refusal, xlsx
+from tests.gdserve.reading.support import as_lists, cells, days, ods, parquet, read, refusal, xls, xlsx
 
 ROWS = [{"a": 1, "b": "x"}, {"a": 2.5, "b": None}]
 
@@ -186,22 +188,126 @@ def test_a_file_that_was_cut_short_says_so(body):
     assert refusal(body[:-10]).code == "unreadable_file"
 
 
-def zipped_csv():
-    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-        archive.writestr("table.csv", "a\n1\n")
+def zipped(**files):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
     return file.getvalue()
 
 
 @pytest.mark.parametrize(
-    "body",
+    ("body", "name"),
     [
-        b"%PDF-1.7",
-        b"<!DOCTYPE html>\n<p>Sign in",
-        b"\xd0\xcf\x11\xe0",
-        "a\n1".encode("utf-16-le"),
-        zipped_csv(),
+        (b"%PDF-1.7", "PDF"),
+        (b"<!DOCTYPE html>\n<p>Sign in", "HTML"),
+        (b"\xd0\xcf\x11\xe0", "password"),
+        (b"$FL2@(#) IBM", "SPSS"),
+        (b"ARROW1\0\0", "Feather"),
+        (gzip.compress(b"RDX3\nX\n"), "R data"),
+        (random.Random(0).randbytes(3000), "binary"),
+        (zipped(one="a\n1\n", other="a\n2\n"), "'one', 'other'"),
+        (zipped(inner=zipped(table="a\n1\n")), "packed twice"),
     ],
-    ids=["pdf", "html", "xls", "bare utf-16", "zip"],
+    ids=range(9),
 )
-def test_other_kinds_of_file_are_refused(body):
-    assert refusal(body).code == "unsupported_format"
+def test_a_format_that_is_not_read_is_refused_by_its_name(body, name):
+    problem = refusal(body)
+    assert (problem.code, name in problem.detail, "encoding" in problem.detail) == ("unsupported_format", True, False)
+
+
+@pytest.mark.parametrize("table", ["a\n1\n", xlsx([["a"], [1]]), parquet({"a": [1]})], ids=["csv", "xlsx", "parquet"])
+def test_a_zip_file_of_one_table_is_that_table(table):
+    assert cells(zipped(**{"data/t": table, "__MACOSX/data/._t": "x", "README.txt": "Hello"})) == {"a": [1]}
+
+
+def test_the_size_limit_holds_for_a_zip_file_and_for_repeated_cells_of_ods():
+    space = "urn:oasis:names:tc:opendocument:xmlns:table:1.0"
+    row = '<table-row t:number-rows-repeated="900000">'
+    row += '<table-cell t:number-columns-repeated="9000"><p>a</p></table-cell></table-row>'
+    for body in (
+        zipped(t="a\n" + "1\n" * 100_000),
+        zipped(**{"content.xml": f'<table xmlns="{space}" xmlns:t="{space}">{row}</table>'}),
+    ):
+        with pytest.raises(TooLarge):
+            read_file(body, ReadOptions(), max_bytes=100_000)
+
+
+@pytest.mark.parametrize("write", [xlsx, xls, ods])
+def test_merged_cells_hold_for_all_their_rows_and_join_a_header(write):
+    rows = [
+        ["shop", "Sales", None, "Cost", None],
+        [None, "in", "out", "in", "out"],
+        ["a", 1, 2, 3, 4],
+        [None, 5, 6, 7, 8],
+        ["b", 9, 1, 2, 3],
+    ]
+    table = cells(write(rows, merged=[(0, 1, 0, 0), (0, 0, 1, 2), (0, 0, 3, 4), (2, 3, 0, 0)]))
+    assert (list(table), table["shop"]) == (["shop", "Sales in", "Sales out", "Cost in", "Cost out"], ["a", "a", "b"])
+
+
+def test_a_sheet_of_prose_is_no_table_and_formulas_without_results_are_told_of():
+    result = read(xlsx([["Read this"], ["first."]], [["a", "b"], [1, "=A2*2"], [2, "=A3*2"]]))
+    assert [(notice.code, notice.column) for notice in result.notices] == [
+        ("sheet_chosen", None),
+        ("formulas_without_values", "b"),
+    ]
+
+
+def test_durations_and_times_of_a_sheet_are_seconds():
+    rows = [["took", "at"], *([timedelta(hours=hours), time(hours % 24, 30)] for hours in (2, 30, 51))]
+    assert cells(xlsx(rows)) == {"took": [7200, 108_000, 183_600], "at": [9000, 23_400, 12_600]}
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_in_every_encoding(encoding):
+    columns = {"text": ["ab", None, "ac"], "count": [1, 2, 3], "x": [0.5, 1.5, 2.5]}
+    encodings = {"text": encoding, "count": "DELTA_BINARY_PACKED", "x": "BYTE_STREAM_SPLIT"}
+    assert cells(parquet(columns, use_dictionary=False, column_encoding=encodings)) == columns
+
+
+def test_int96_reaches_the_year_9999():
+    assert cells(parquet({"t": [datetime(9999, 12, 31)]}, use_deprecated_int96_timestamps=True)) == {
+        "t": [days(9999, 12, 31)]
+    }
+
+
+def test_stata_gives_labels_dates_and_missing_values():
+    frame = pd.DataFrame(
+        {"sex": [1, 2, 9], "born": pd.to_datetime(["2024-01-31"] * 3), "x": [0.5, None, 2], "name": [*"abc"]}
+    )
+    frame.to_stata(
+        file := io.BytesIO(),
+        write_index=False,
+        convert_dates={"born": "td"},
+        value_labels={"sex": {1: "m", 2: "f", 9: "f"}},
+    )
+    assert cells(file.getvalue()) == {
+        "sex": [*"mff"],
+        "born": [days(2024, 1, 31)] * 3,
+        "x": [0.5, None, 2],
+        "name": [*"abc"],
+    }
+
+
+def test_arff_with_quotes_gaps_and_sparse_rows():
+    head = "% made up\n@RELATION r\n@ATTRIBUTE 'the x' REAL\n@attribute g {'1 a', 'b, c', 3}\n\n@DATA\n"
+    result = read(head + "1.125, 'b, c'\n% note\n?,3\n{1 3}\n{0 4}\n5,?\n")
+    assert as_lists(result.table) == {"the x": [1.125, None, 0, 4, 5], "g": ["b, c", "3", "3", "1 a", None]}
+    assert result.reading.default_target == "g"
+    assert refusal(head + "1,3\n1\n").members == {"row": 2}
+
+
+@pytest.mark.parametrize("write", [list, parquet], ids=["json", "parquet"])
+def test_programs_write_no_totals(write):
+    columns = {"brand": ["Esso", "Shell", "Total"], "x": [1, 2, 3], "y": [1, 2, None]}
+    assert cells(columns if write is list else write(columns)) == columns
+
+
+@pytest.mark.parametrize("text", ['[{"a": 1}, {"t": "1:2", "a": 65.1, "a": 5}]', '{"a": 1}\n{"a": 65.1, "a": 5}'])
+def test_a_repeated_key_is_refused(text):
+    problem = refusal(text)
+    assert (problem.code, problem.members, "'65.1' and as '5'" in problem.detail) == (
+        "repeated_key",
+        {"column": "a", "row": 2},
+        True,
+    )

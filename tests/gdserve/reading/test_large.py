@@ -11,9 +11,10 @@ import zipfile
 
 import pytest
 
+from gdserve.datasets.conforming import conform
 from gdserve.errors import Problem
-from gdserve.reading import arrays, conform, cutting, plain, request, source
-from gdserve.reading import parquet as parquet_form
+from gdserve.reading import batches, request, source
+from gdserve.reading.formats import parquet as parquet_form
 from tests.gdserve.reading.support import as_lists, cells, parquet, read, refusal, trained_on, xlsx
 
 ROWS = 160
@@ -49,11 +50,9 @@ ENDINGS = {
 @pytest.fixture
 def shrink(monkeypatch):
     def to(size):
-        monkeypatch.setattr(cutting, "PIECE_BYTES", size)
+        monkeypatch.setattr(source, "STRETCH_BYTES", size)
         monkeypatch.setattr(parquet_form, "BATCH_CELLS", 20)
         monkeypatch.setattr(source, "CHUNK_BYTES", 256)
-        monkeypatch.setattr(arrays, "BLOCK_ROWS", 7)
-        monkeypatch.setattr(plain, "LARGE_BYTES", 0)
 
     return to
 
@@ -63,7 +62,7 @@ def outcome(content):
         result = read(content)
     except Problem as problem:
         return problem.code, problem.detail
-    return as_lists(result.table), result.reading, result.notices
+    return as_lists(result.table), result.reading, result.notices, [column.fault for column in result.table.columns]
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
@@ -138,11 +137,19 @@ def test_a_stored_table_is_not_changed_by_conforming_it():
     assert as_lists(stored) == before
 
 
-@pytest.mark.parametrize(("limit", "code"), [("TEXT_BYTES", "too_much_text"), ("MOST_ROWS", "too_many_rows")])
-def test_rows_and_different_texts_have_limits(limit, code, shrink, monkeypatch):
+def test_rows_have_a_limit(shrink, monkeypatch):
     shrink(200)
-    monkeypatch.setattr(request, limit, 100)
-    assert refusal(table_with()).code == code
+    monkeypatch.setattr(request, "MOST_ROWS", 100)
+    assert refusal(table_with()).code == "too_many_rows"
+
+
+def test_an_id_with_too_many_texts_stops_only_a_job_that_asks_for_it(shrink, monkeypatch):
+    text = "id,level,y\n" + "".join(f"row{row},{'abc'[row % 3]},{row}\n" for row in range(300))
+    shrink(200)
+    monkeypatch.setattr(batches, "TEXT_BYTES", 9_000)
+    table = as_lists(read(text).table)
+    assert (table["level"], table["y"]) == ([*"abc"] * 100, list(range(300)))
+    assert (refusal(text).code, refusal(text).members) == ("too_much_text", {"column": "id"})
 
 
 def test_short_rows_are_not_padded_without_end():
@@ -177,12 +184,12 @@ def test_cells_that_name_no_place_count_towards_the_size_of_a_sheet():
     "body", [gzip.compress(table_with().encode()), parquet({"x": range(99)})], ids=["gzip", "parquet"]
 )
 def test_a_full_disk_is_not_blamed_on_the_file(body, shrink, monkeypatch):
-    def fail(*_):
+    def fail(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     shrink(200)
     monkeypatch.setattr(tempfile, "TemporaryFile", fail)
-    monkeypatch.setattr("gdserve.reading.joining.large_array", fail)
+    monkeypatch.setattr("gdserve.reading.batches.large_array", fail)
     with pytest.raises(OSError, match="No space"):
         read(body)
 

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gdserve.errors import Problem
-from tests.gdserve.reading.support import cells, days, parquet, read, trained_on, xlsx
+from tests.gdserve.reading.support import cells, days, parquet, read, trained_on, xls, xlsx
 
 seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 
@@ -58,6 +58,7 @@ FORMS = [
     lambda table: "\n".join(map(as_json, objects_of(table))),
     parquet,
     lambda table: xlsx([list(table), *rows_of(table)]),
+    lambda table: xls([list(table), *rows_of(table)]),
 ]
 
 
@@ -83,6 +84,34 @@ def test_a_table_with_decimal_commas_reads_back_the_same_or_asks(table):
     text = as_csv(table, decimal=",", delimiter=";")
     assert cells(text, decimal=",") == meaning(table)
     assert outcome(text) in (meaning(table), "ambiguous_number")
+
+
+dialects = st.fixed_dictionaries(
+    {
+        "delimiter": st.sampled_from(",;\t|"),
+        "lineterminator": st.sampled_from(["\n", "\r\n"]),
+        "quoting": st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    }
+)
+quotings = st.sampled_from(
+    [{}, {"quotechar": "'", "quoting": csv.QUOTE_ALL}, {"doublequote": False, "escapechar": "\\"}]
+)
+awkward = st.text("ab1 ,;|\t\"'\\\n#", max_size=6).map(lambda middle: f"w{middle}d") | st.sampled_from(
+    ['"w', 'w"', "'w"]
+)
+
+
+@settings(seeded, max_examples=600)
+@given(tables(), st.data(), dialects, quotings)
+def test_any_dialect_gives_the_same_rows_or_a_refusal(table, data, dialect, quoting):
+    table["note"] = data.draw(st.lists(awkward, min_size=len(table["first"]), max_size=len(table["first"])))
+    found, meant = outcome(as_csv(table, **dialect | quoting)), meaning(table)
+    if isinstance(found, str):
+        assert found in ("unclosed_quote", "ragged_row")
+    elif "escapechar" in quoting:  # a doubled backslash alone does not show that they escape
+        assert (list(found), found["first"]) == (list(meant), meant["first"])
+    else:
+        assert found == meant
 
 
 @seeded

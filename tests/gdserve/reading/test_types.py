@@ -5,9 +5,10 @@ from pydantic import ValidationError
 
 from gdcore.tables.markers import is_missing_marker
 from gdcore.tables.text import level_text
+from gdserve.datasets.conforming import conform
 from gdserve.errors import Invalid
 from gdserve.schemas.reading import ReadOptions
-from tests.gdserve.reading.support import cells, column_of, days, notice_codes, read, refusal
+from tests.gdserve.reading.support import cells, column_of, days, notice_codes, read, refusal, trained_on
 
 
 def refusal_of(*texts, **options):
@@ -239,3 +240,55 @@ def test_a_tab_may_be_spelt_out(given):
 def test_options_that_cannot_work_are_refused(option, given):
     with pytest.raises(ValidationError, match=option):
         ReadOptions(**{option: given})
+
+
+@pytest.mark.parametrize(
+    ("texts", "values"),
+    [
+        (["74 bhp", "1,200.5 bhp", "90bhp", "NA", "80"], [74, 1200.5, 90, None, 80]),
+        (["1 year", "2 years", "10 years"], [1, 2, 10]),
+        (["-3 °C", "0 °C", "21,5 °C"], [-3, 0, 21.5]),
+        (["50 m²", "60 m²", "70.5 m²"], [50, 60, 70.5]),
+        (["14:35", "0:05", "2:30 PM", "12:00 am"], [52_500, 300, 52_200, 0]),
+        (["36:00:01", "0:00:01.5", "1 days 02:00:00"], [129_601, 1.5, 93_600]),
+        (["1h 30m", "45m", "2h", "PT1M5S"], [5400, 2700, 7200, 65]),
+        (["Jan-21", "Feb 2021", "2021Q2", "05/2021"], [days(2021, month, 1) for month in (1, 2, 4, 5)]),
+    ],
+)
+def test_quantities_are_read(texts, values):
+    assert column_of(*texts) == values
+
+
+@pytest.mark.parametrize(
+    "texts", [["2WD", "4WD"], ["12A", "14A", "15A"], ["4th", "5th", "6th"], ["1 kg", "2 lb", "3 oz"]]
+)
+def test_codes_with_digits_stay_text(texts):
+    assert column_of(*texts) == texts
+
+
+@pytest.mark.parametrize(
+    "texts", [["5k", "6k", "7k", "900"], ["59:30", "58:00", "1:02:10"], ["5 kg", "6 kg", "7 kg", "8 lb"]]
+)
+def test_quantities_on_two_scales_are_refused(texts):
+    assert refusal_of(*texts).members["row"] == len(texts)
+
+
+def test_a_model_takes_only_its_own_unit():
+    model = trained_on("power\n70 bhp\n80 bhp\n90 bhp\n")
+    assert cells([{"power": "75 bhp"}, {"power": 76}], model) == {"power": [75, 76]}
+    assert "'bhp'" in refusal({"power": "55 kW"}, model).detail
+    with pytest.raises(Invalid, match="'kW'"):
+        conform(read("power\n50 kW\n60 kW\n70 kW\n").table, model)
+
+
+def test_birth_years_stay_in_the_past_and_due_dates_in_the_future():
+    text = "born,due\n31/01/55,31/01/24\n31/01/92,31/01/55\n31/01/03,31/01/30\n"
+    assert cells(text) == {
+        "born": [days(year, 1, 31) for year in (1955, 1992, 2003)],
+        "due": [days(year, 1, 31) for year in (2024, 2055, 2030)],
+    }
+    assert [(notice.code, notice.columns) for notice in read(text).notices] == [("century_assumed", ["born", "due"])]
+    assert cells("born,due\n31/01/60,31/01/60\n", trained_on(text)) == {
+        "born": [days(1960, 1, 31)],
+        "due": [days(2060, 1, 31)],
+    }

@@ -13,10 +13,11 @@ from gdserve.api.predictions import predictions_as_csv, predictions_as_json
 from gdserve.api.replies import json_reply, prefers
 from gdserve.api.uploads import Upload, receiving
 from gdserve.backend import Backend
+from gdserve.datasets.conforming import conform
 from gdserve.errors import Invalid
 from gdserve.models import scoring
 from gdserve.models.registry import Scorer
-from gdserve.reading import Expected, conform, read_file, read_json
+from gdserve.reading import Expected, read_file, read_json
 from gdserve.schemas.models import Evaluation, Predictions
 from gdserve.schemas.options import PredictOptions, ScoringOptions
 from gdserve.schemas.reading import ReadOptions

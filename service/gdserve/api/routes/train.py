@@ -13,9 +13,10 @@ from gdserve.api.uploads import Upload, receiving
 from gdserve.api.waiting import job_within
 from gdserve.backend import Backend
 from gdserve.datasets.catalog import described
+from gdserve.datasets.conforming import conform
 from gdserve.errors import Invalid, Problem
 from gdserve.models.scoring import predict
-from gdserve.reading import Read, conform, read_file, read_json
+from gdserve.reading import Read, read_file, read_json
 from gdserve.schemas.jobs import UNFINISHED, Job, TrainedJob
 from gdserve.schemas.options import JobOptions, PredictOptions, TrainExtras
 from gdserve.schemas.reading import ReadOptions

@@ -1,7 +1,6 @@
 """LIBSVM's sparse text: on each line a label, and then `index:value` for the cells that are not 0."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,11 @@ import pyarrow.compute as pc
 
 from gdcore import limits
 from gdcore.errors import quoted
-from gdcore.tables.arrow import floats, to_mask, to_numpy
+from gdcore.tables.arrow import as_one_string, floats, to_mask, to_numpy
 from gdcore.tables.table import Column, Table
 from gdserve.errors import Invalid, TooLarge
-from gdserve.reading.header import no_rows
-from gdserve.reading.request import Request, check_rows
-from gdserve.reading.source import Content
+from gdserve.reading.request import Request, check_rows, no_rows
+from gdserve.reading.source import Content, stretches
 from gdserve.reading.sparse import FEATURES, LABEL
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -25,7 +23,6 @@ _FIRST_PAIRS = re.compile(
     rf"(?:\s*(?:#.*|{_NUMBER})[ \t]*\r?\n)*\s*({_NUMBER}[ \t]+)?(?:qid:\d+[ \t]+)?{_PAIR}(?:\s|$)".encode()
 )
 _CLOCK = re.compile(rb"\s(0\d:|\d+:0\d)")
-_STRETCH_BYTES = 2**23
 
 
 def is_libsvm(opening: bytes, request: Request) -> bool:
@@ -39,7 +36,7 @@ def read_libsvm(text: Content, request: Request) -> Table:
 
     request.found |= {"format": "libsvm", "header": False} | ({} if request.expected else {"default_target": LABEL})
     parts, rows = [], 0
-    for lines in filter(len, map(_lines, _stretches(text))):
+    for lines in filter(len, (_lines(text[part]) for part in stretches(text, 0, len(text)))):
         parts.append(_parsed(lines, rows))
         check_rows(rows := rows + len(lines))
     if not parts:
@@ -52,18 +49,8 @@ def read_libsvm(text: Content, request: Request) -> Table:
     return Table((Column(LABEL, "number", labels), Column(FEATURES, "number", matrix)), rows)
 
 
-def _stretches(text: Content) -> Iterator[bytes]:
-    start = 0
-    while start < len(text):
-        end = text.find(b"\n", start + _STRETCH_BYTES) + 1 or len(text)
-        yield text[start:end]
-        start = end
-
-
 def _lines(stretch: bytes) -> Any:
-    offsets = pa.py_buffer(np.array([0, len(stretch)], np.int64))
-    whole = pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(stretch)])
-    lines = pc.split_pattern(whole, "\n").flatten()
+    lines = pc.split_pattern(as_one_string(stretch), "\n").flatten()
     if b"#" in stretch or b"qid" in stretch or not stretch.isascii():
         lines = pc.replace_substring_regex(lines, _REMARKS, "")
     lines = pc.ascii_trim_whitespace(lines)

@@ -1,0 +1,130 @@
+"""What the module of each format hands over, and its batches joined as they come, so that few are in memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from gdcore.errors import quoted
+from gdcore.tables.arrow import to_strings
+from gdcore.tables.levels import code_table
+from gdcore.tables.table import NO_LEVEL, ColumnType, Fault
+from gdserve.memory import large_array
+from gdserve.reading.cells import Cells, cell_text, from_python
+from gdserve.reading.header import HEAD_ROWS
+from gdserve.reading.names import Naming
+from gdserve.reading.plain import Plain
+from gdserve.reading.request import Request, check_rows
+
+TEXT_BYTES = 2**29  # of the different texts of a table, which are the part of it that stays in memory
+BYTES_A_TEXT = 128  # beside its characters
+
+Wanted = dict[str, ColumnType | None]  # the columns to read. A category is read as text, whatever it holds.
+
+
+class Batch(NamedTuple):
+    columns: dict[str, Cells]
+    rows: int
+    share: float = 1  # of the table, up to its end
+
+
+class RawTable(NamedTuple):
+    naming: Naming
+    batches: Callable[[Wanted], Iterator[Batch]]
+    has_layout: bool = False  # people lay it out, with titles, totals and notes
+
+
+def in_memory(naming: Naming, rows: int, column: Callable[[int], Sequence[Any]], request: Request) -> RawTable:
+    """`column` gives the Python objects at a position."""
+
+    def batches(wanted: Wanted) -> Iterator[Batch]:
+        cells = {name: column(position) for position, name in enumerate(naming.names) if name in wanted}
+        heads = {name: list(map(cell_text, own[:HEAD_ROWS])) for name, own in cells.items() if _are_many_texts(own)}
+        plain = Plain(heads, wanted, request) if heads else None
+        columns = {
+            name: plain.cells(name, to_strings([cell or "" for cell in own]))
+            if plain and name in heads
+            else from_python(own, wanted[name])
+            for name, own in cells.items()
+        }
+        yield Batch(columns, rows)
+
+    return RawTable(naming, batches)
+
+
+def _are_many_texts(cells: Sequence[Any]) -> bool:
+    return len(cells) > HEAD_ROWS and str in map(type, cells[:HEAD_ROWS]) and {*map(type, cells)} <= {str, type(None)}
+
+
+def joined(batches: Callable[[Wanted], Iterator[Batch]], wanted: Wanted) -> tuple[dict[str, Cells], int]:
+    """The columns, and their rows."""
+    first = next(rest := batches(wanted), Batch({}, 0))
+    if first.share == 1 and not next(rest, None):
+        return first.columns, first.rows
+    table = _Growing(wanted)
+    try:
+        for batch in chain([first], rest):
+            table.add(batch)
+        return {name: table.column(name) for name in list(table.cells)}, table.rows
+    finally:
+        pa.default_memory_pool().release_unused()
+
+
+class _Growing:
+    def __init__(self, wanted: Wanted) -> None:
+        self.wanted, self.cells, self.rows, self.capacity = wanted, dict.fromkeys(wanted, Cells()), 0, 0
+        self.arrays: dict[str, dict[str, Any]] = {"values": {}, "codes": {}}
+        self.places = {name: {"": NO_LEVEL} for name in wanted}
+        self.text_bytes = dict.fromkeys(wanted, 0)
+
+    def add(self, batch: Batch) -> None:
+        check_rows(end := self.rows + batch.rows)
+        if end > self.capacity:
+            self.capacity = max(end + int(1.05 * end * (1 / batch.share - 1)), self.capacity * 3 // 2)
+        columns = {name: self._recoded(name, own) for name, own in batch.columns.items() if name in self.wanted}
+        self._extend("values", np.float64(np.nan), columns, end)
+        self._extend("codes", np.int32(NO_LEVEL), columns, end)
+        self.rows = end
+        while sum(self.text_bytes.values()) > TEXT_BYTES:
+            self._give_up(max(self.places, key=lambda name: len(self.places[name])))
+
+    def _recoded(self, name: str, cells: Cells) -> Cells:
+        before, places = self.cells[name], self.places[name]
+        if not before.fault and (cells.fault or cells.values is not None):
+            fault = cells.fault and cells.fault._replace(row=self.rows + (cells.fault.row or 1))
+            self.cells[name] = Cells(type=cells.type, mark=cells.mark, fault=fault)
+        self.text_bytes[name] += sum(len(text) + BYTES_A_TEXT for text in cells.texts if text not in places)
+        if cells.codes is None:
+            return cells
+        codes = code_table([places.setdefault(text, len(places) - 1) for text in cells.texts])
+        return replace(cells, codes=codes.take(cells.codes))
+
+    def _extend(self, kind: str, empty: Any, columns: dict[str, Cells], end: int) -> None:
+        """Columns that need room get it in one array, since each scratch file takes a file descriptor."""
+        arrays = self.arrays[kind]
+        new = {name: own for name, cells in columns.items() if (own := getattr(cells, kind)) is not None}
+        short = [name for name in arrays | new if len(arrays.get(name, ())) < end]
+        rooms = large_array((len(short), self.capacity), empty.dtype, of=len(self.cells) // (len(short) or 1))
+        for name, room in zip(short, rooms, strict=True):
+            room[: self.rows] = arrays[name][: self.rows] if name in arrays else empty
+            arrays[name] = room
+        for name, array in arrays.items():
+            array[self.rows : end] = new.get(name, empty)
+
+    def _give_up(self, name: str) -> None:
+        """Most likely it is an id, which no job will ask for."""
+        cause = (
+            f"more different texts, such as {quoted(next(reversed(self.places.pop(name))))}, than fit in "
+            f"{TEXT_BYTES:,} bytes. If they are values, write numbers plainly and dates as 2024-01-31 09:30."
+        )
+        self.cells[name] = Cells(fault=Fault("too_much_text", cause))
+        del self.wanted[name], self.text_bytes[name]
+        for arrays in self.arrays.values():
+            arrays.pop(name, None)
+
+    def column(self, name: str) -> Cells:
+        arrays = {kind: own[name][: self.rows] for kind, own in self.arrays.items() if name in own}
+        return replace(self.cells[name], texts=tuple(self.places.pop(name, ()))[1:], **arrays)

@@ -1,0 +1,46 @@
+"""Parquet files."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from gdserve.reading.batches import Batch, RawTable, Wanted
+from gdserve.reading.cells import from_arrow
+from gdserve.reading.names import name_columns
+from gdserve.reading.request import Request, check_rows
+from gdserve.reading.source import Content, damage_to, stream
+
+BATCH_CELLS = 2**20
+
+
+def read_parquet(content: Content, request: Request) -> RawTable:
+    import pyarrow.parquet as pq
+
+    request.found["format"] = "parquet"
+    with damage_to("Parquet file"):
+        metadata = pq.read_metadata(stream(content))
+        groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
+        rows, leaves = max(metadata.num_rows, sum(group.num_rows for group in groups)), range(metadata.num_columns)
+        request.check_size(sum(group.total_byte_size for group in groups))
+        request.check_size(rows * sum(max(8, metadata.schema.column(leaf).length) for leaf in leaves))
+        check_rows(rows)
+        # As dictionaries, long texts that repeat take no more room than in the file. Arrow makes none from deltas.
+        coded = [leaf for leaf in leaves if not any("DELTA" in str(group.column(leaf).encodings) for group in groups)]
+        file = pq.ParquetFile(
+            stream(content), metadata=metadata, read_dictionary=coded, coerce_int96_timestamp_unit="us"
+        )
+        stored = file.schema_arrow.names
+    naming = name_columns(["" if key.startswith("__index_level_") else key for key in stored], len(stored), request)
+
+    def batches(wanted: Wanted) -> Iterator[Batch]:
+        keys = dict.fromkeys(key for name, key in zip(naming.names, stored, strict=True) if name in wanted)
+        names = [name for name, key in zip(naming.names, stored, strict=True) if key in keys]  # a key may be repeated
+        selection, done, size = None if len(names) == len(stored) else list(keys), 0, 0
+        with damage_to("Parquet file"):
+            for batch in file.iter_batches(max(BATCH_CELLS // len(names), BATCH_CELLS // 1024, 1), columns=selection):
+                arrays, done = dict(zip(names, batch.columns, strict=True)), done + batch.num_rows
+                request.check_size(size := size + sum(own.nbytes for own in batch.columns if own.type == pa.string()))
+                columns = {name: from_arrow(arrays[name], kind) for name, kind in list(wanted.items())}
+                yield Batch(columns, batch.num_rows, min(1, done / rows))
+
+    return RawTable(naming, batches)
