@@ -15,7 +15,7 @@ class Notice(BaseModel, frozen=True):
     code: str = Field(description="Stable, for programs.")
     message: str = Field(description="The cause and what to do, for people.")
     column: str | None = Field(None, description="The column that is meant, or the first of several.")
-    columns: list[str] = Field([], description="All the columns that are meant.")
+    columns: list[str] = Field(default_factory=list, description="All the columns that are meant.")
 
 
 def grouped(notices: Iterable[Notice]) -> list[Notice]:

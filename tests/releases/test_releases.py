@@ -24,11 +24,18 @@ ARCHIVES = sorted(set(FIRST.parent.glob("*.tar.xz")) - {FIRST})
 PENALISED_LATER = ("search in its folds", "queued", "queued search")
 
 
+def told(notices):
+    return {(notice["code"], name) for notice in notices for name in notice.get("columns") or [notice["column"]]}
+
+
 def assert_still_says(recorded, actual, tolerance=1e-12):
     """A later release may add fields, and another processor may round otherwise."""
     if isinstance(recorded, dict):
         for key, value in recorded.items():
-            assert_still_says(value, actual[key], tolerance)
+            if key == "notices" and value != actual[key]:  # those of one code may now come as one
+                assert told(value) == told(actual[key])
+            else:
+                assert_still_says(value, actual[key], tolerance)
     elif isinstance(recorded, list):
         for pair in zip(recorded, actual, strict=True):
             assert_still_says(*pair, tolerance)

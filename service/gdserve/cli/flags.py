@@ -71,6 +71,7 @@ READING: Flags = {
     "delimiter": ("CHAR", "Between the cells of a CSV file."),
     "decimal": ("CHAR", "The decimal mark."),
     "header": ("BOOL", "Whether the first row holds names."),
+    "quote_char": ("CHAR", "What encloses cells: a double or single quote, or none."),
     "encoding": ("NAME", "Of a text file, such as cp1251."),
     "day_first": ("BOOL", "Whether 01/02/2024 is in February."),
     "sheet": ("NAME", "Of a workbook."),

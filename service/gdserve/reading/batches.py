@@ -1,7 +1,6 @@
 """What the module of each format hands over, and its batches joined as they come, so that few are in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -96,11 +95,11 @@ class _Growing:
         if not before.fault and (cells.fault or cells.values is not None):
             fault = cells.fault and cells.fault._replace(row=self.rows + (cells.fault.row or 1))
             self.cells[name] = Cells(type=cells.type, mark=cells.mark, fault=fault)
-        self.text_bytes[name] += sum(len(text) + BYTES_A_TEXT for text in cells.texts if text not in places)
         if cells.codes is None:
             return cells
+        self.text_bytes[name] += sum(len(text) + BYTES_A_TEXT for text in cells.texts if text not in places)
         codes = code_table([places.setdefault(text, len(places) - 1) for text in cells.texts])
-        return replace(cells, codes=codes.take(cells.codes))
+        return cells._replace(codes=codes.take(cells.codes))
 
     def _extend(self, kind: str, empty: Any, columns: dict[str, Cells], end: int) -> None:
         """Columns that need room get it in one array, since each scratch file takes a file descriptor."""
@@ -127,4 +126,4 @@ class _Growing:
 
     def column(self, name: str) -> Cells:
         arrays = {kind: own[name][: self.rows] for kind, own in self.arrays.items() if name in own}
-        return replace(self.cells[name], texts=tuple(self.places.pop(name, ()))[1:], **arrays)
+        return self.cells[name]._replace(texts=tuple(self.places.pop(name, ()))[1:], **arrays)

@@ -4,10 +4,9 @@ import math
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import date
 from types import NoneType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,8 +24,7 @@ _FEW = 16  # cells, up to which a loop is quicker than a call to a library
 _NESTED = "a list or an object. Give each value a column of its own."
 
 
-@dataclass(frozen=True, slots=True)
-class Cells:
+class Cells(NamedTuple):
     """A cell is a value, a text, or empty. Either array is None where no cell is of its kind."""
 
     values: Any = None  # float64, NaN in the other cells
@@ -57,7 +55,8 @@ class Cells:
         places = {"": NO_LEVEL}
         merged = code_table([places.setdefault(text, len(places) - 1) for text in texts])
         codes = self.codes if codes is None else codes
-        return replace(self, codes=merged[:-1] if codes is None else looked_up(merged, codes), texts=tuple(places)[1:])
+        codes = merged[:-1] if codes is None else looked_up(merged, codes)
+        return Cells(self.values, self.type, codes, tuple(places)[1:], self.mark, self.fault)
 
     def only(self, keep: Mask | None) -> "Cells":
         """Those rows, written over the old ones."""
@@ -67,7 +66,7 @@ class Cells:
         for name, array in arrays.items():
             if array is not None:
                 arrays[name] = np.compress(keep, array, out=array[:rows] if array.flags.writeable else None)
-        kept = replace(self, **arrays)
+        kept = self._replace(**arrays)
         in_use = [text if count else "" for text, count in zip(self.texts, kept.counts().tolist(), strict=True)]
         return kept.relabelled(in_use) if in_use else kept
 
@@ -101,7 +100,7 @@ def from_python(cells: Sequence[Any], wanted: ColumnType | None) -> Cells:
     if (kinds := set(map(type, cells))) & {list, dict}:
         row = next(row for row, cell in enumerate(cells, 1) if isinstance(cell, list | dict))
         others = from_python([None if isinstance(cell, list | dict) else cell for cell in cells], wanted)
-        return replace(others, fault=Fault("nested_value", _NESTED, row))
+        return others._replace(fault=Fault("nested_value", _NESTED, row))
     if wanted != "category" and kinds <= {int, float, NoneType}:
         with suppress(OverflowError):
             numbers = np.fromiter(cells, np.float64, len(cells))
@@ -121,13 +120,14 @@ def from_arrow(array: Any, wanted: ColumnType | None) -> Cells:
         return written(column.values, column.type) if wanted == "category" else Cells(column.values, column.type)
     if pa.types.is_nested(kind := array.type):
         return Cells(fault=Fault("nested_value", _NESTED, 1))
-    if kind in (pa.uuid(), pa.binary(16)):
-        cells = getattr(array, "storage", array).to_pylist()
-        return Cells().relabelled([str(uuid.UUID(bytes=cell)) if cell else "" for cell in cells])
+    stored = getattr(array, "storage", array)
     with suppress(pa.ArrowException):
-        strings = array if pa.types.is_dictionary(kind) else getattr(array, "storage", array).cast(pa.large_string())
-        if is_utf8(strings):
-            return from_strings(strings)
+        if kind != pa.uuid() and is_utf8(
+            text := stored if pa.types.is_dictionary(kind) else stored.cast("large_string")
+        ):
+            return from_strings(text)
+    if stored.type == pa.binary(16):
+        return Cells().relabelled([str(uuid.UUID(bytes=cell)) if cell else "" for cell in stored.to_pylist()])
     return Cells(fault=Fault("unsupported_type", "bytes that are no text. Leave the column out.", 1))
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,7 +56,7 @@ class ColumnTyper:
         if has_values and not cells.texts:
             return cells, None
         if cells.codes is None:
-            return replace(cells, codes=np.broadcast_to(np.int32(NO_LEVEL), self.rows)), None
+            return cells._replace(codes=np.broadcast_to(np.int32(NO_LEVEL), self.rows)), None
         if self.missing_texts:
             cells = cells.relabelled(["" if text in self.missing_texts else text for text in cells.texts])
         parsed = None if wanted == "category" else self._parsed(name, cells, wanted)
@@ -94,7 +93,7 @@ class ColumnTyper:
         if spelling.type == "number" and any(("." if way == "," else ",") in text for text in parsed.texts):
             found["thousands"] = found.get("thousands") or not (fault or spelling.unit == SECONDS)
         values = parsed.all_values(cells, way, room)
-        return replace(self._of_values(name, Cells(values, spelling.type, fault=fault)), unit=spelling.unit)
+        return self._of_values(name, Cells(values, spelling.type, fault=fault), spelling.unit)
 
     def _faults(self, name: str, cells: Cells, parsed: Parsed, way: Any) -> Iterator[Fault]:
         (kind, parse, option), values = (
@@ -162,7 +161,7 @@ class ColumnTyper:
             )
         return None
 
-    def _of_values(self, name: str, cells: Cells) -> Column:
+    def _of_values(self, name: str, cells: Cells, unit: str | None = None) -> Column:
         values, fault = cells.values, cells.fault
         if self.missing_texts and cells.type == "number":
             with_comma = (self.request.options.decimal or self.request.found.get("decimal")) == ","
@@ -172,7 +171,7 @@ class ColumnTyper:
             cause = "an infinite number, which no model can use. Correct it, or list 'inf' in `missing_values`."
             fault = fault or self._at(int(np.isinf(values).argmax()), "infinite_number", cause)
             values = _without(values, np.isinf(values))
-        return Column(name, cells.type, values, fault=fault)
+        return Column(name, cells.type, values, unit=unit, fault=fault)
 
     def _at(self, place: int, code: str, content: str) -> Fault:
         return Fault(code, content, 1 + (place if self.keep is None else int(np.flatnonzero(self.keep)[place])))

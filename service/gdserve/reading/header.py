@@ -32,12 +32,9 @@ def find_start(rows: list[Row], request: Request) -> tuple[Row | None, int]:
     place, is_header = (place, True) if place is not None else head.start(request)
     is_header = is_header if request.options.header is None else request.options.header
     header, end = rows[place], place + 1
-    for upper in (place - 1, place) if is_header else ():
-        if (
-            0 <= upper < len(rows) - 2
-            and head.is_foreign(rows[upper + 1])
-            and (joined := _joined(*rows[upper : upper + 2]))
-        ):
+    for upper in range(max(0, place - 1), min(place + 1, len(rows) - 2)) if is_header else ():
+        joined = head.is_foreign(rows[upper + 1]) and _joined(rows[upper], rows[upper + 1])
+        if joined and (not expected or _row_of_names([joined], expected) == 0):
             header, place, end = joined, upper, upper + 2
             break
     request.left_out("title_skipped", "above the table", titles := _lines(rows[:place]))
@@ -123,7 +120,8 @@ class _Head:
             return place, True
         if self.value_kinds:
             place = next((place for place in self.places if not self._is_title(place)), self.places[0])
-            if (is_numbered := self._is_numbered(self.rows[place])) and request.options.header is None:
+            is_numbered = request.trained("header") is not False and self._is_numbered(self.rows[place])
+            if is_numbered and request.options.header is None:
                 request.notify(
                     "header_guessed", "The numbers of the first row are taken for names. If not, set `header`."
                 )

@@ -4,12 +4,11 @@ import sys
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from gdcore.tables.levels import BOOLEAN_LEVELS
 from gdcore.tables.table import Column, Table
 from gdcore.tables.text import LARGEST_EXACT, trimmed
-from gdserve.errors import Problem
-from gdserve.reading.formats.json_text import parse_json
 from gdserve.reading.request import Expected
 
 _LONGEST = 2**16
@@ -22,9 +21,11 @@ def parsed_row(source: object, max_bytes: int) -> object:
     if not isinstance(source, bytes) or len(source) > min(_LONGEST, max_bytes) or not source.startswith((b"{", b"[{")):
         return None
     try:
-        return parse_json(source)
-    except Problem:
+        value = from_json(source)
+    except ValueError:
         return None
+    row = value[0] if type(value) is list else value
+    return value if source.count(b'":') == len(row) and b'" ' not in source else None  # or a key may be repeated
 
 
 def one_row(value: Any, expected: Expected) -> Table | None:

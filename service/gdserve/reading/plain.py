@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ _MAY_GROUP_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _MOMENT = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::[0-5]\d(?:\.\d{1,6})?)?"
 _ZONE = r"(?:Z|[-+]\d\d:\d\d)"
 _ISO = re.compile(f"{_MOMENT}{_ZONE}?")
+_FEW_MOMENTS = 300  # are parsed sooner than Arrow has compiled its pattern
 _CODE = r"^(?:0\d\d+|-?\d{16,})$"
 
 
@@ -40,9 +41,9 @@ class Plain:
         self.gaps = {"", "NA", "NaN", "nan", "NULL", "null", "?", *listed}
         numbers, self._moments = {}, {}
         for name, head in heads.items():
-            others = {cell for cell in head if not _PLAIN.fullmatch(cell)}
-            gaps = {cell for cell in others if cell in listed or is_gap(cell)}
-            if not (cells := [cell for cell in head if cell not in gaps]):
+            others = set(filterfalse(_PLAIN.fullmatch, head))
+            gaps = others & listed | set(filter(is_gap, others))
+            if not (cells := list(filterfalse(gaps.__contains__, head))):
                 continue
             if others == gaps and types[name] in (None, "number"):
                 numbers[name] = cells
@@ -69,14 +70,17 @@ class Plain:
             digits and (any_beyond(values, LARGEST_EXACT) or (2 < digits < 20 and (values < 10 ** (digits - 1)).any()))
         )
 
+    def parses(self, name: str) -> bool:
+        return name in self.numbers or name in self._moments
+
     def cells(self, name: str, strings: Any) -> Cells:
         with suppress(pa.ArrowInvalid):  # such as the 30th of February
             if name in self.numbers:
                 return self._numbers(name, pc.ascii_trim_whitespace(strings))
-            if (zone := self._moments.get(name)) is not None:
+            if (zone := self._moments.get(name)) is not None and len(strings) > _FEW_MOMENTS:
                 plain = pc.match_substring_regex(strings, f"^{_MOMENT}{zone}$")
                 moments = strings.filter(plain).cast(pa.timestamp("us", "UTC" if zone else None)).cast(pa.int64())
-                return replace(_beside_texts(floats(moments) / MICROSECONDS_A_DAY, plain, strings), type="date")
+                return _beside_texts(floats(moments) / MICROSECONDS_A_DAY, plain, strings)._replace(type="date")
         return from_strings(strings)
 
     def _numbers(self, name: str, strings: Any) -> Cells:
@@ -87,7 +91,7 @@ class Plain:
         plain = pc.match_substring_regex(strings, f"^{_NUMBER.format(f'[{self.mark}]')}$")
         plain = pc.and_not(plain, codes) if codes else plain
         values = floats(pc.replace_substring(strings.filter(plain), self.mark, "."))
-        return replace(_beside_texts(values, plain, strings), mark=self.mark)
+        return _beside_texts(values, plain, strings)._replace(mark=self.mark)
 
 
 def _beside_texts(values: Any, plain: Any, strings: Any) -> Cells:

@@ -85,7 +85,8 @@ def _drop_padding(columns: dict[str, Cells], labels: dict[str, str], request: Re
 
 
 def _with_reading(table: Table, request: Request) -> Read:
-    found, given = request.found, request.options.model_dump(include={"decimal", "day_first"}, exclude_none=True)
+    found, options = request.found, request.options
+    given = {name: way for name in ("decimal", "day_first") if (way := getattr(options, name)) is not None}
     if not found["header"] and not request.expected:
         found.setdefault("default_target", table.columns[-1].name)
     return Read(table, Reading(**found | given, missing_values=request.missing_values), grouped(request.notices))

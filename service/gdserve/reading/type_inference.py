@@ -29,7 +29,7 @@ def probes_of(texts: Sequence[str]) -> list[str]:
 def guess(name: str, cells: Cells, request: Request) -> Parsed | None:
     """Its texts as numbers or dates, with perhaps a few stray words. None for a category."""
     probes, has_values = probes_of(cells.texts), cells.values is not None
-    unit = unit_among(probes)
+    unit = None if has_values else unit_among(probes)
     spellings = [spelling_of(cells.type)] if has_values else [spelling_of("number", unit), DATE][:: -1 if unit else 1]
     if all(map(is_gap, cells.texts)):
         return Parsed(spellings[0] if has_values else NUMBER, cells.texts)

@@ -49,7 +49,9 @@ def parse_quantity(text: str, unit: str) -> tuple[float, float]:
 
 def unit_among(texts: Sequence[str], fewest: int = 3) -> str | None:
     """That of most of them. Two values, as in 2WD and 4WD, do as well as levels."""
-    texts = [text for text in texts if parse_number(text) is NEITHER]
+    texts = [text for text in texts[:: len(texts) // 40 + 1] if text[0].isalpha() or parse_number(text) is NEITHER]
+    if 2 * sum(text[0].isalpha() and text[0] != "P" for text in texts) >= len(texts):  # most columns, and much quicker
+        return None
     counts = Counter(unit for number, unit in map(split_unit, texts) if unit and parse_number(number) is not NEITHER)
     times = sum(parse_quantity(text, SECONDS) is not NEITHER for text in texts)
     unit, count = max([*counts.items(), (SECONDS, times)], key=lambda item: item[1])

@@ -24,7 +24,7 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     decimal: DecimalMark | None = Field(
         None, description="The decimal mark of numbers written as text. The other mark groups thousands."
     )
-    quote: Literal['"', "'", "none"] | None = Field(None, description="What encloses the cells of a CSV file.")
+    quote_char: Literal['"', "'", "none"] | None = Field(None, description="What encloses the cells of a CSV file.")
     header: bool | None = Field(None, description="Whether a CSV file or a sheet has a row of column names.")
     encoding: str | None = Field(None, description="The encoding of a text file, such as `cp1251` or `big5`.")
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is the first of February.")
@@ -96,9 +96,11 @@ class Reading(BaseModel, frozen=True):
     missing_values: list[str] = Field(
         default_factory=list, description="The cells that counted as missing, beside the usual markers."
     )
-    units: dict[str, str] = Field({}, description="By column: the unit that its cells carry; `seconds` for times.")
+    units: dict[str, str] = Field(
+        default_factory=dict, description="By column: the unit that its cells carry; `seconds` for times."
+    )
     last_years: dict[str, int] = Field(
-        {}, description="By column: the last year that two digits stand for, if not 2068."
+        default_factory=dict, description="By column: the last year that two digits stand for, if not 2068."
     )
     default_target: str | None = Field(
         None, description="`y` of an `X`/`y` table; the last column of ARFF, and of any other table without names."

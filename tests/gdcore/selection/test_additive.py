@@ -211,7 +211,7 @@ def test_the_lasso_beside_a_curve_meets_the_conditions_of_its_optimum():
 
 def test_a_forecast_takes_its_seasons_from_the_months():
     days = pd.date_range("2015-01-01", periods=3365)
-    season, noise = 3 * np.sin(2 * np.pi * days.dayofyear / 365.25), np.random.default_rng(0).normal(0, 0.3, 3365)
+    season, noise = 3 * np.sin(2 * np.pi * days.day_of_year / 365.25), np.random.default_rng(0).normal(0, 0.3, 3365)
     frame = pd.DataFrame({"t": days, "y": np.arange(3365) * 0.002 + season + noise})
     assert gdcore.fit(frame[:3000], "y", formula="auto", time_column="t").evaluate(frame[3000:])["r2"] > 0.9
     assert "no_forecast" in codes(gdcore.fit(frame[:3000], "y", formula="auto"))

@@ -110,7 +110,7 @@ def test_toy_terms_predict_and_explain_after_a_restart(api):
     by_weight, found = (basis(FURTHER) - means) * LEAST_SQUARES, pd.DataFrame(reply["contributions"])
     assert list(found) == list(FURTHER)
     assert found.to_numpy() == close_to(np.c_[by_weight[:, :4].sum(axis=1), by_weight[:, 4:7]])
-    assert {notice["column"] for notice in reply["notices"]} == {"curved", "squared"}
+    assert {name for notice in reply["notices"] for name in notice["columns"]} == {"curved", "squared"}
 
 
 def test_toy_terms_have_the_standard_errors_of_least_squares(api):

@@ -14,7 +14,7 @@ NOISE = RNG.normal(size=3000)
 
 
 def noticed(fit, code):
-    return {notice.column for notice in fit.notices if notice.code == code}
+    return {name for notice in fit.notices if notice.code == code for name in notice.columns}
 
 
 @pytest.mark.parametrize("name", ["store", "StoreID", "zip_code", "Outlet No", "v7"])

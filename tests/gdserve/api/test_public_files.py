@@ -67,7 +67,9 @@ EXPECTED_NOTICES = {
 def test_every_file_trains_from_its_target_alone(api, name):
     job = api.train(public(name), **PUBLIC_TARGETS[name])
     assert job["stop_reason"] == "converged"
-    assert EXPECTED_NOTICES.get(name, set()) <= {(notice["code"], notice["column"]) for notice in job["notices"]}
+    assert EXPECTED_NOTICES.get(name, set()) <= {
+        (one["code"], name) for one in job["notices"] for name in one["columns"] or [None]
+    }
     metrics = api.evaluate(job["model"]["id"], public(name))
     assert {key: metrics[key] for key in job["model"]["metrics"]} == pytest.approx(
         job["model"]["metrics"], rel=1e-9, abs=1e-9

@@ -25,7 +25,7 @@ def model(api):
 
 
 def notices(reply):
-    return {(notice["code"], notice["column"]) for notice in reply["notices"]}
+    return {(one["code"], name) for one in reply["notices"] for name in one["columns"] or [None]}
 
 
 def score_from_json(model, row):

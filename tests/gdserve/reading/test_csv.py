@@ -249,8 +249,8 @@ def test_stray_quotes_join_no_rows():
     assert notice_codes(STRAYS.format("\t")) == ["stray_quotes"]
     problem = refusal(text := STRAYS.format(","))
     assert (problem.code, problem.members["row"]) == ("unclosed_quote", 2)
-    assert cells(text, quote="none")["note"] == [*notes, '"boxed"']
-    assert cells(text, quote='"')["x"] == [1, 4, 5]
+    assert cells(text, quote_char="none")["note"] == [*notes, '"boxed"']
+    assert cells(text, quote_char='"')["x"] == [1, 4, 5]
 
 
 @pytest.mark.parametrize("rows_before", [0, 300])

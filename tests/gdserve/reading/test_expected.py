@@ -139,3 +139,15 @@ def test_a_stored_table_conforms_to_the_model():
 def test_a_stored_table_that_cannot_conform_is_refused():
     with pytest.raises(Invalid, match="Row 1 of column 'size' holds 'big'"):
         conform(read("zip,size\n1,big\n").table, MODEL)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("'x','g'\n1,'a'\n2,'b'\n", {"quote_char": '"'}),
+        ("2021,2020\n1500,2500\n3100,2900\n", {"header": False}),
+        ("x,t\n70 bhp,14:35\n80 bhp,15:00\n90 bhp,16:10\n", {"types": {"x": "category", "t": "category"}}),
+    ],
+)
+def test_a_file_reads_for_a_model_as_it_did_in_training_whatever_would_be_detected(text, options):
+    assert cells(text, trained_on(text, **options)) == cells(text, **options) != cells(text)

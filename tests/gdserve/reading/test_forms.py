@@ -9,6 +9,7 @@ from decimal import Decimal
 import openpyxl
 import pandas as pd
 import pyarrow as pa
+import pyreadstat
 import pytest
 
 from gdserve import limits
@@ -287,6 +288,12 @@ def test_stata_gives_labels_dates_and_missing_values():
         "x": [0.5, None, 2],
         "name": [*"abc"],
     }
+
+
+def test_a_sas_transport_file(tmp_path):
+    frame = pd.DataFrame({"x": [0.0, None, -2.5], "town": ["Oslo", "", "Bern"]})
+    pyreadstat.write_xport(frame, tmp_path / "t.xpt", file_format_version=5)
+    assert cells((tmp_path / "t.xpt").read_bytes()) == {"x": [0, None, -2.5], "town": ["Oslo", None, "Bern"]}
 
 
 def test_arff_with_quotes_gaps_and_sparse_rows():

@@ -200,7 +200,7 @@ class _File:
     def _ragged(self, row: Row, number: int, columns: int) -> Invalid:
         if any("\n" in cell or "\r" in cell for cell in row):
             detail = (
-                f"Row {number} opens a quote that swallows the lines after it. Close it, or set `quote`: "
+                f"Row {number} opens a quote that swallows the lines after it. Close it, or set `quote_char`: "
                 'to none if quotes are text here, or to " if cells run over several lines.'
             )
             return Invalid("unclosed_quote", detail, row=number)

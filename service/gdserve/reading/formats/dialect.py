@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, islice
+from itertools import chain, compress, islice
 from typing import Any
 
 import pyarrow as pa
@@ -89,9 +89,13 @@ def lines_of(text: bytes, most: int | None = None) -> list[str]:
 
 def sniff(content: Content, start: int, head: list[str], request: Request) -> Dialect:
     lines = [line for line in head[:HEAD_ROWS] if line.strip(" \r\n") and not line.startswith("# ")] or head
-    given = request.options.quote
+    given = request.options.quote_char
     dialect = Dialect(request.options.delimiter or _delimiter(lines, request), (given or '"').replace("none", ""))
-    dialect = max(_rivals(dialect, lines, given), key=lambda one: (one.fits("".join(lines), True), one.evenness(lines)))
+    if "'" in "".join(lines) and (expected := request.expected):  # a model may know them as part of its texts
+        known = chain(expected.layout, *expected.levels.values())
+        given = given or ('"' if any(text[:1] == text[-1:] == "'" for text in known) else None)
+    if len(rivals := list(_rivals(dialect, lines, given))) > 1:
+        dialect = max(rivals, key=lambda one: (one.fits("".join(lines), True), one.evenness(lines)))
     if not dialect.quote or content.find(dialect.quote.encode(), start) < 0:
         return dialect
     parts = list(stretches(content, start, len(content)))
@@ -105,7 +109,7 @@ def _rivals(dialect: Dialect, lines: list[str], given: str | None) -> Iterator[D
     """The likeliest first."""
     text, edge, quotes = "".join(lines), re.escape(dialect.delimiter), [dialect.quote]
     if not given and "'" in text and (count := len(re.findall(rf"(?m)(?:^|{edge}) *'[^\n]*?' *(?={edge}|\r?$)", text))):
-        is_common = count >= len(lines) / 2 or dialect.delimiter.join("''") in lines[0].replace(" ", "")
+        is_common = count >= len(lines) / 2 or re.fullmatch(rf"'.*' *{edge} *'.*'\s*", lines[0])
         quotes = ["'", '"'] if is_common and not re.search(rf'(?m)(?:^|{edge})"', text) else ['"', "'"]
     for quote in quotes:
         yield replace(dialect, quote=quote)
@@ -123,13 +127,13 @@ def _with_flaws(dialect: Dialect, flawed: list[str], lines: list[str], request: 
         list(replace(dialect, quote="").split(flawed)),
         max(Counter(map(len, sound)).most_common(1), default=(0,))[0],
     )
-    if request.options.quote or usual < 2 or any(len(row) != usual for row in rows):
+    if request.options.quote_char or usual < 2 or any(len(row) != usual for row in rows):
         return replace(dialect, line_breaks=True)
     numbers = [[sum(kind_of(cell.strip()) == "number" for cell in row) for row in own] for own in (rows, sound)]
     is_open = any(not dialect.fits(line, strict=False) for line in flawed)
     if is_open and (dialect.delimiter != "\t" or not set(numbers[0]) <= set(numbers[1])):
         return dialect
-    request.notify("stray_quotes", "Some quotes enclose no cell, and were read as text. If they do, set `quote`.")
+    request.notify("stray_quotes", "Some quotes enclose no cell, and were read as text. If they do, set `quote_char`.")
     return replace(dialect, stray_quotes=True)
 
 

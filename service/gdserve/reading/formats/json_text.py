@@ -29,7 +29,7 @@ def parse_json(body: bytes, in_lines: bool = False) -> Any:
         detail = f"JSON may be nested up to {limits.JSON_DEPTH} deep. Send a flat table."
         raise Malformed("json_too_deep", detail, limit=limits.JSON_DEPTH)
     lines = body.splitlines() if in_lines else [body]
-    values = [_parsed(line, number) for number, line in enumerate(lines, 1) if line.strip() or not in_lines]
+    values = [_parsed(line, at) for at, line in enumerate(lines, 1) if line.strip()] if in_lines else [_parsed(body)]
     if _lost_keys(values, len(structure) - len(steps)):
         _refuse_repeated_key(b"[%b]" % b",".join(line for line in lines if line.strip()))
     return values if in_lines else values[0]

@@ -1,12 +1,16 @@
 """Parquet files."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pyarrow as pa
 
+from gdcore.tables.arrow import to_strings
 from gdserve.reading.batches import Batch, RawTable, Wanted
-from gdserve.reading.cells import from_arrow
+from gdserve.reading.cells import cell_text, from_arrow
+from gdserve.reading.header import HEAD_ROWS
 from gdserve.reading.names import name_columns
+from gdserve.reading.plain import Plain
 from gdserve.reading.request import Request, check_rows
 from gdserve.reading.source import Content, damage_to, stream
 
@@ -36,11 +40,24 @@ def read_parquet(content: Content, request: Request) -> RawTable:
         keys = dict.fromkeys(key for name, key in zip(naming.names, stored, strict=True) if name in wanted)
         names = [name for name, key in zip(naming.names, stored, strict=True) if key in keys]  # a key may be repeated
         selection, done, size = None if len(names) == len(stored) else list(keys), 0, 0
+        plain = None
         with damage_to("Parquet file"):
             for batch in file.iter_batches(max(BATCH_CELLS // len(names), BATCH_CELLS // 1024, 1), columns=selection):
                 arrays, done = dict(zip(names, batch.columns, strict=True)), done + batch.num_rows
                 request.check_size(size := size + sum(own.nbytes for own in batch.columns if own.type == pa.string()))
-                columns = {name: from_arrow(arrays[name], kind) for name, kind in list(wanted.items())}
+                plain = plain or Plain({name: _head(arrays[name]) for name in wanted}, wanted, request)
+                columns = {
+                    name: plain.cells(name, arrays[name].cast(pa.large_string()).fill_null(to_strings([""])[0]))
+                    if plain.parses(name)
+                    else from_arrow(arrays[name], kind)
+                    for name, kind in wanted.items()
+                }
                 yield Batch(columns, batch.num_rows, min(1, done / rows))
 
     return RawTable(naming, batches)
+
+
+def _head(array: Any) -> list[str]:
+    """Of text, which may hold numbers or dates."""
+    is_text = getattr(array.type, "value_type", array.type) == pa.string() and not pa.types.is_nested(array.type)
+    return list(map(cell_text, array[:HEAD_ROWS].to_pylist())) if is_text else []

@@ -42,6 +42,7 @@ def read_sas(content: Content, request: Request) -> RawTable:
         settings: dict[str, Any] = {"format": form, "encoding": request.options.encoding or encoding}
         reader, rows = pd.read_sas(io.BufferedReader(stream(content)), chunksize=BATCH_ROWS, **settings), 0
         for frame in reader:
+            frame = frame.replace(16.0**-65, 0.0)  # what pandas makes of a zero in a transport file
             yield frame, (rows := rows + len(frame)) / getattr(reader, "nobs" if form == "xport" else "row_count")
 
     request.found["format"] = "sas"
