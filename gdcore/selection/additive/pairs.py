@@ -13,8 +13,8 @@ from gdcore.selection.additive.screening import Screen
 from gdcore.terms.building import Builder
 from gdcore.terms.smooth import are_rare
 
-MOST_PAIRS, PAIRS_A_ROUND, MOST_FAILURES = 30, 10, 20
-PAIR_ROWS = 10_000_000  # pairs times rows, beyond which one round has to do: a pair takes 48 bytes a row
+FEWEST_PAIRS, MOST_PAIRS, PAIRS_A_ROUND, MOST_FAILURES = 6, 30, 10, 20
+PAIR_ROWS = 6_000_000  # pairs times rows: a pair takes 48 bytes a row
 MOST_CURVES_BY_LEVEL, ROWS_A_CURVE = 2_500, 5
 MOST_OUTPUTS = 20
 NEGLIGIBLE = 1e-4
@@ -26,7 +26,7 @@ class Pairs:
         """`values` are those of each variable in the sample."""
         self._variables, self._builder, self._deadline = list(values), builder, deadline
         self._screen = Screen(list(values.values()))
-        self._most = int(np.clip(PAIR_ROWS // builder.row_count, PAIRS_A_ROUND, MOST_PAIRS))
+        self._most = int(np.clip(PAIR_ROWS // builder.row_count, FEWEST_PAIRS, MOST_PAIRS))
         variables = builder.variables
         levels = [variables.variable(node).span.size * variables.is_category(node) for node in values]
         self._usual, self._rare = list[tuple[int, int]](), list[tuple[int, int]]()

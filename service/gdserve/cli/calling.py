@@ -8,7 +8,7 @@ from gdserve.cli import flags
 
 File = Annotated[
     typer.FileBinaryRead,
-    typer.Argument(metavar="FILE", help="CSV, Parquet, xlsx, JSON, JSON Lines or LIBSVM; - for standard input."),
+    typer.Argument(metavar="FILE", help="CSV, a workbook, Parquet, JSON or the like; - for standard input."),
 ]
 Url = Annotated[str, typer.Option("--url", metavar="URL", envvar="GDSERVE_URL", help="The server.")]
 Key = Annotated[

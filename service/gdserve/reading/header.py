@@ -145,6 +145,8 @@ class _Head:
         """Units, or the questions of a survey. One word in one column of numbers is rather a slip."""
         if sum((cell.endswith("?") and " " in cell) or cell.startswith('{"ImportId"') for cell in row) * 2 > len(row):
             return not any(other != row and other[-1:] and other[-1].endswith("?") for other in self.lower[1:])
+        if len(dashes := [cell for cell in row if cell]) > 1 and not "".join(dashes).strip("-–—:"):
+            return True
         words = [row[at] for at in self.value_kinds if at < len(row) and kind_of(row[at]) == "word"]
         return self.is_foreign(row) and len(" ".join(words).split()) > 1 + (len(words) == 1)
 

@@ -11,7 +11,7 @@ Cell = float | str | bool | None
 File = Annotated[
     bytes,
     WithJsonSchema({"type": "string", "format": "binary"}),
-    Field(description="CSV or a relative, Parquet, xlsx, JSON, JSON Lines or LIBSVM, any of them gzipped."),
+    Field(description="CSV, a workbook, Parquet, JSON, JSON Lines, Stata, SAS, ARFF or LIBSVM; also as gzip or zip."),
 ]
 _ROWS: Any = [
     {"hours": 1.5, "passed": "no"},

@@ -41,6 +41,7 @@ SAVED_FORMS = {
     "subtotals": CLEAN.replace("Bern", "North total,3.75,30\nBern") + "Subtotal,4,70\nGrand Total,,100\n",
     "a row of units": CLEAN.replace("Köln", ",m2,EUR\nKöln"),
     "a survey's questions": CLEAN.replace("Köln", "Where is it?,How big is it?,What did it cost?\nKöln"),
+    "dashes for units": CLEAN.replace("Köln", ",-,-\nKöln"),
     "joined files": CLEAN.replace("Bern", "\ufefftown,size,price\nBern"),
     "single quotes": "".join("'" + line.replace(",", "','") + "'\n" for line in CLEAN.splitlines()),
     "an apostrophe before a sign": CLEAN.replace(",4,", ",'+4,"),
