@@ -53,18 +53,18 @@ if hasattr(os, "register_at_fork"):  # a child has none of the threads
     os.register_at_fork(after_in_child=pool.cache_clear)
 
 
-def in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_order(function: Callable[[Item], Result], items: Sequence[Item], a_task: int = TASK_ITEMS) -> Iterator[Result]:
     """Results in the order of `items`, so that their sum has the same bits at any number of threads."""
     if len(items) > 1:
-        return _from_threads(function, items)
+        return _from_threads(function, items, a_task)
     check_interrupts()
     return map(function, items)
 
 
-def _from_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def _from_threads(function: Callable[[Item], Result], items: Sequence[Item], a_task: int) -> Iterator[Result]:
     """Few tasks are queued at a time, so that jobs take turns and results do not pile up."""
     threads = thread_count()
-    count = min(len(items), threads * math.ceil(len(items) / (threads * TASK_ITEMS)))
+    count = min(len(items), threads * math.ceil(len(items) / (threads * a_task)))
     bounds = pairwise(len(items) * task // count for task in range(count + 1))
     tasks = (pool().submit(list, map(function, items[start:stop])) for start, stop in bounds)
     pending = deque(islice(tasks, 2 * threads))

@@ -17,8 +17,11 @@ SAMPLE_ROWS = 5_000
 
 def numbered(keys: Any) -> tuple[Indices, Indices]:
     """The group of each row, numbered as they first appear, and the first row of each group."""
-    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-    return firsts.argsort().argsort()[groups], np.sort(firsts)
+    order = keys.argsort()  # as `np.unique` would, in half its memory
+    starts = np.append(0, np.flatnonzero(np.diff(keys[order])) + 1)
+    firsts, groups = np.minimum.reduceat(order, starts), np.empty(len(keys), np.intp)
+    groups[order] = firsts.argsort().argsort().astype(np.int32).repeat(np.diff(starts, append=len(keys)))
+    return groups, np.sort(firsts)
 
 
 def _fingerprints(columns: Sequence[Any]) -> Any:
@@ -40,8 +43,7 @@ def copies_among(table: Iterable[Column], targets: Floats) -> tuple[Indices | No
     """
     columns = [column.values.astype(float) if holds_text(column) else column.values for column in table]
     keys = _fingerprints([*columns, np.ascontiguousarray(targets)])
-    in_order = np.sort(keys)
-    groups, firsts = numbered(keys) if (in_order[1:] == in_order[:-1]).any() else (None, np.arange(len(keys)))
+    groups, firsts = (None, np.arange(len(keys))) if np.diff(np.sort(keys)).all() else numbered(keys)
     is_continuous = _is_continuous([*columns, targets], firsts)
     if groups is None or not is_continuous:
         return None, is_continuous

@@ -116,7 +116,7 @@ class _File:
         plain, rows = Plain({name: head for name, head in heads if name in wanted}, wanted, self.request), 0
         parts = list(self._parts())
         for (part, is_closed), batch in zip(
-            parts, in_order(partial(self._by_arrow, wanted, plain), parts), strict=True
+            parts, in_order(partial(self._by_arrow, wanted, plain), parts, a_task=1), strict=True
         ):
             batch = batch or self._by_python(wanted, plain, part, is_closed, rows)
             if batch.rows:
