@@ -11,6 +11,8 @@ _MARKERS = {
     "-NaN",
     "NaT",
     "NULL",
+    "0000-00-00",
+    "0000-00-00 00:00:00",
     "\\N",
     "?",
     *_SPREADSHEET_ERRORS,

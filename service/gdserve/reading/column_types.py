@@ -17,7 +17,7 @@ from gdserve.reading.numbers import parse_number, sign_of
 from gdserve.reading.plain import NO_MARK
 from gdserve.reading.request import Request
 from gdserve.reading.spelling import SPELLINGS, Parsed, agreed_way, presumed_way, spelling_of
-from gdserve.reading.type_inference import guess, probes_of, with_century, words_among
+from gdserve.reading.type_inference import guess, may_end_in_days, probes_of, with_century, words_among
 from gdserve.reading.units import SECONDS, unit_among
 
 _MULTIPLES = ("k", "m", "b", "bn", "mn", "mio", "thousand", "million", "billion", "lakh", "crore", "cr")
@@ -76,7 +76,11 @@ class ColumnTyper:
             return None
         if unit := parsed.spelling.unit:
             self.request.found.setdefault("units", {})[name] = unit
-            how = "times, which are read as seconds" if unit == SECONDS else f"quantities in {quoted(unit)}"
+            how = (
+                "times, which are read as seconds, with 14:35 as hours and minutes"
+                if unit == SECONDS
+                else f"quantities in {quoted(unit)}"
+            )
             self.request.notify("units", f"Column {quoted(name)} holds {how}.", name)
         return with_century(name, parsed, self.request) if parsed.spelling.type == "date" else parsed
 
@@ -109,6 +113,10 @@ class ColumnTyper:
             one, other = map(repr if kind == "number" else date_text, parse(parsed.texts[place]))
             cause = f"which could be {one} or {other}. {parsed.spelling.advice}"
             yield fault(f"ambiguous_{kind}", np.arange(len(values)) == place, cause)
+        is_open = kind == "date" and not self.request.expected and self.request.options.day_first is None
+        if is_open and may_end_in_days(parsed.texts, values):
+            cause = "whose last two digits may be its day or its year. Write years in full, or set `day_first`."
+            yield fault("ambiguous_date", parsed.fits, cause)
         if (parsed.fits & (words := words_among(parsed.texts, ~np.isnan(values)))).any():
             cause = f"which is not written like the other {kind}s, or as `{option}` says. Write them all one way."
             yield fault(f"not_a_{kind}", parsed.fits & words, cause)

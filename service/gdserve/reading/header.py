@@ -20,6 +20,10 @@ _TELLING_ROWS = 8
 _DECIMAL = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]{1,99})?")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _TIME = re.compile(r"\d+:[0-5]\d(?::[0-5]\d)?")
+_UNIT_OR_PHRASE = re.compile(
+    r"[][()/%°$€£]|^[a-z]+[23²³]$| .* |\?$|^[A-Z]\w+ [A-Z]"
+    r"|^(?!(?i:tb[acd]|unk|nd|x+)$)(.{1,3}|[A-Z]{4}|(?i:count|units?|years|days|hours))$"
+)
 _DIGIT = re.compile(r"\d|inf", re.IGNORECASE)
 
 
@@ -41,6 +45,8 @@ def find_start(rows: list[Row], request: Request) -> tuple[Row | None, int]:
     if not is_header:
         return None, 0 if expected and not titles else place  # an empty row is predicted too
     remarks = list(takewhile(head.is_remark, rows[end : min(end + 3, len(rows) - 1)]))
+    if end + len(remarks) > place + 1 and is_note(below := rows[min(end + len(remarks), len(rows) - 1)]) and below[0]:
+        remarks.append(below)  # pandas names its index there
     request.left_out("subheader_skipped", "of remarks or units below the names", _lines(remarks))
     return header, end + len(remarks)
 
@@ -133,9 +139,9 @@ class _Head:
         return place, not self._recurs(place)
 
     def _kinds(self, row: Row) -> Counter[str]:
-        """Of its cells in the columns of values. One of its column's kind is a value."""
+        """Of its cells in the columns of values: value, gap or word, as a date above numbers is."""
         kinds = ((kind_of(row[at]), usual) for at, usual in self.value_kinds.items() if at < len(row))
-        return Counter("value" if kind == usual else kind for kind, usual in kinds)
+        return Counter("value" if kind == usual else kind.replace("date", "word") for kind, usual in kinds)
 
     def is_foreign(self, row: Row) -> bool:
         kinds = self._kinds(row)
@@ -148,7 +154,10 @@ class _Head:
         if len(dashes := [cell for cell in row if cell]) > 1 and not "".join(dashes).strip("-–—:"):
             return True
         words = [row[at] for at in self.value_kinds if at < len(row) and kind_of(row[at]) == "word"]
-        return self.is_foreign(row) and len(" ".join(words).split()) > 1 + (len(words) == 1)
+        fitting = sum(bool(_UNIT_OR_PHRASE.search(word)) for word in words)
+        return (
+            self.is_foreign(row) and fitting >= len(words) / 2 and len(" ".join(words).split()) > 1 + (len(words) == 1)
+        )
 
     def _value_kinds(self) -> dict[int, str]:
         kinds = {}
@@ -167,9 +176,14 @@ class _Head:
             is_named = words > values or _count_up(row) or self._are_years(row)
             if words and is_named and not (is_note(row) and self._is_title(place)):
                 candidates.append(place)
-            elif values and extent(row) * 2 > self.extent:
+            elif values and extent(row) * 2 > self.extent and not self._is_detail(place):
                 break
         return max(candidates, key=self._merit, default=None)
+
+    def _is_detail(self, place: int) -> bool:
+        """Such as "Latitude, 59.9", in a block of short rows that an empty one ends."""
+        block = list(takewhile(any, self.rows[place:]))
+        return place + len(block) < self.places[-1] and max(map(extent, block)) < self.extent
 
     def _merit(self, place: int) -> tuple[int, int]:
         """The most names win. Of equals, the first after the last empty row: units come second."""
@@ -198,10 +212,17 @@ class _Head:
         )
 
     def _is_numbered(self, row: Row) -> bool:
-        """Names that are years, or the 0, 1, 2 that pandas writes above fractions."""
-        names = [row[at] for at in self.value_kinds if at < len(row) and row[at]]
-        from_zero = len(names) > 2 and names == [str(number) for number in range(len(names))]
-        return self._are_years(row) or (from_zero and any("." in cell for other in self.lower for cell in other))
+        """Names that are years, the 0, 1, 2 that pandas writes above fractions, or steps far above the values."""
+        names, *below = (
+            [own[at] for at in self.value_kinds if at < len(own) and own[at]] for own in (row, *self.lower)
+        )
+        values = [float(cell) for own in below if own != names for cell in own if _DECIMAL.fullmatch(cell)]
+        if len(names) < 3 or not values or not all(map(_DECIMAL.fullmatch, names)):
+            return self._are_years(row)
+        steps = {round(float(later) - float(earlier), 6) for earlier, later in pairwise(names)}
+        from_zero = names[:2] == ["0", "1"] and any(value % 1 for value in values)
+        is_apart = from_zero or (steps != {0} and min(map(float, names)) > 10 * max(map(abs, values)))
+        return self._are_years(row) or (len(steps) == 1 and is_apart)
 
     def _recurs(self, place: int) -> bool:
         """In a table of words alone, a first row is data if its cells come again below, where any do."""

@@ -1,5 +1,6 @@
 """Whether a column holds numbers, dates or categories, and in which unit or century."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -19,6 +20,7 @@ from gdserve.reading.units import unit_among
 _PROBES = 100
 _SHORT_SCALE = 12  # distinct values
 _FEW_WORDS = 3
+_DAY_LAST = re.compile(r"(?:(?P<year>\d\d)[-/]|(?=\D))(?P<month>\d\d|[A-Za-z]{3})[-/](?P<day>\d\d)(?: .*)?")
 
 
 def probes_of(texts: Sequence[str]) -> list[str]:
@@ -87,3 +89,18 @@ def with_century(name: str, parsed: Parsed, request: Request) -> Parsed:
     message = f"The two-digit years of {quoted(name)} are read as {last - 99} to {last}. For others, write four digits."
     request.notify("century_assumed", message, name)
     return past if is_past else parsed
+
+
+def may_end_in_days(texts: Sequence[str], days: NDArray[np.float64]) -> bool:
+    """Whether dates such as 24-01-15 or Jan-15 would follow each other far more closely with the day at their end."""
+    pairs = [
+        (_DAY_LAST.fullmatch(text), day)
+        for text, day in zip(texts[:_PROBES], days.tolist(), strict=False)
+        if day == day
+    ]
+    if len(found := [match for match, _ in pairs if match]) < max(len(pairs), 3):
+        return False
+    others = np.array([DATE.parse(f"20{one['year'] or '00'}-{one['month']}-{one['day']}")[0] for one in found])
+    own, other = (np.median(abs(np.diff(line))) for line in ([day for _, day in pairs], others))
+    is_past = others.max() <= (datetime.now(UTC).replace(tzinfo=None) - EPOCH).days
+    return bool(is_past and (5 * other < own if found[0]["year"] else other <= 2 and len(found) > 12))

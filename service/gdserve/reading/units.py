@@ -17,6 +17,7 @@ _CLOCK = re.compile(
     r"(?i)(?:(?P<days>-?\d{1,6}) ?(?:days?|d),? ?\+?)?(?P<minus>-)?(?P<hours>\d{1,6})"
     r"(?::(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?|(?= ?[ap]\.?m))(?: ?(?P<half>[ap])\.?m\.?)?"
 )
+_LAP = re.compile(r"(?P<minutes>\d{1,3}):(?P<seconds>[0-5]\d\.\d+)")
 _SPAN = re.compile(
     r"(?i)P?(?:(?P<days>\d{1,6}) ?d(?:ays?)?,? ?)?T?(?:(?P<hours>\d{1,6}) ?h(?:(?:ou)?rs?)?,? ?)?"
     r"(?:(?P<minutes>\d{1,6}) ?m(?:in(?:ute)?s?)?,? ?)?(?:(?P<seconds>\d{1,9}(?:\.\d+)?) ?s(?:ec(?:ond)?s?)?)?"
@@ -37,9 +38,15 @@ def split_unit(text: str) -> tuple[str, str | None]:
 
 def parse_quantity(text: str, unit: str) -> tuple[float, float]:
     """As `parse_number`. The unit may be left out."""
-    if unit == SECONDS and (found := _CLOCK.fullmatch(text) or _SPAN.fullmatch(text)) and found.lastgroup:
+    if (
+        unit == SECONDS
+        and (found := _CLOCK.fullmatch(text) or _LAP.fullmatch(text) or _SPAN.fullmatch(text))
+        and found.lastgroup
+    ):
         parts = found.groupdict()
-        days, hours, minutes, seconds = (float(parts[name] or 0) for name in ("days", "hours", "minutes", "seconds"))
+        days, hours, minutes, seconds = (
+            float(parts.get(name) or 0) for name in ("days", "hours", "minutes", "seconds")
+        )
         hours = hours % 12 + 12 * (half in "pP") if (half := parts.get("half")) else hours
         total = 86_400 * days + (3600 * hours + 60 * minutes + seconds) * (-1 if parts.get("minus") else 1)
         return total, total

@@ -42,6 +42,10 @@ SAVED_FORMS = {
     "a row of units": CLEAN.replace("Köln", ",m2,EUR\nKöln"),
     "a survey's questions": CLEAN.replace("Köln", "Where is it?,How big is it?,What did it cost?\nKöln"),
     "dashes for units": CLEAN.replace("Köln", ",-,-\nKöln"),
+    "details with a number": "Station,Oslo\nLatitude,59.9\n\n" + CLEAN,
+    "a survey's labels": CLEAN.replace(
+        "Köln", 'Town,Floor Size,Price?\n{"ImportId":"a"},{"ImportId":"b"},{"ImportId":"c"}\nKöln'
+    ),
     "joined files": CLEAN.replace("Bern", "\ufefftown,size,price\nBern"),
     "single quotes": "".join("'" + line.replace(",", "','") + "'\n" for line in CLEAN.splitlines()),
     "an apostrophe before a sign": CLEAN.replace(",4,", ",'+4,"),
@@ -169,6 +173,8 @@ def test_trailing_separators_add_no_column_to_a_table_without_names():
             ["Left min", "Left max", "Right min", "Right max", "y"],
         ),
         ('"mpg" "cyl"\n"Fiat 128" 32.4 4\n"Volvo" 21.4 4\n"Duster" 14.3 8\n', ["c1", "mpg", "cyl"]),
+        ("id,400,410,420\na,0.1,0.2,0.3\nb,0.4,0.5,0.6\n", ["id", "400", "410", "420"]),
+        ("shop,2024-01-01,2024-02-01\na,1,2\nb,3,4\n", ["shop", "2024-01-01", "2024-02-01"]),
         ("0,1,2\n0.5,1.5,2.5\n3.5,4.5,5.5\n", ["0", "1", "2"]),
         ("0,1,2,target\n0.5,1.5,2.5,1\n3.5,4.5,5.5,0\n", ["0", "1", "2", "target"]),
         ("0,1,2\n3,4,5\n6,7,8\n", ["c1", "c2", "c3"]),
@@ -259,3 +265,18 @@ def test_a_backslash_escapes_a_quote_and_is_otherwise_text(rows_before):
     text = "x,note\n" + '1,"a"\n' * rows_before + '2,"the \\"old\\", north"\n\\N,"C:\\dir"\n'
     assert cells(text)["note"][-2:] == ['the "old", north', "C:\\dir"]
     assert cells('x,path\n1,"C:\\"\n2,"D:\\"\n')["path"] == ["C:\\", "D:\\"]
+
+
+def test_a_first_row_of_slips_is_no_row_of_units():
+    assert refusal("name,age,score\nBob,unknown,absent\nAl,30,5\nJo,41,6\nCy,25,7\n").members == {
+        "row": 1,
+        "column": "age",
+    }
+
+
+def test_the_name_of_an_index_below_two_rows_of_names_is_no_row():
+    assert cells(",A,A,B,B\n,x,y,x,y\nkey,,,,\nr1,1,2,3,4\nr2,5,6,7,8\nr3,1,2,3,5\n")["B y"] == [4, 8, 5]
+
+
+def test_a_cell_of_two_lines_that_could_not_be_rows_is_one_cell():
+    assert cells('text,y\nfine,1\n"Clean, kind\nWould return",5\n')["y"] == [1, 5]

@@ -251,6 +251,7 @@ def test_options_that_cannot_work_are_refused(option, given):
         (["50 m²", "60 m²", "70.5 m²"], [50, 60, 70.5]),
         (["14:35", "0:05", "2:30 PM", "12:00 am"], [52_500, 300, 52_200, 0]),
         (["36:00:01", "0:00:01.5", "1 days 02:00:00"], [129_601, 1.5, 93_600]),
+        (["1:23.5", "0:59.25", "2:00.0"], [83.5, 59.25, 120]),
         (["1h 30m", "45m", "2h", "PT1M5S"], [5400, 2700, 7200, 65]),
         (["Jan-21", "Feb 2021", "2021Q2", "05/2021"], [days(2021, month, 1) for month in (1, 2, 4, 5)]),
     ],
@@ -292,3 +293,9 @@ def test_birth_years_stay_in_the_past_and_due_dates_in_the_future():
         "born": [days(1960, 1, 31)],
         "due": [days(2060, 1, 31)],
     }
+
+
+@pytest.mark.parametrize("texts", [["24-01-15", "24-01-16", "24-02-17"], [f"Jan-{day:02}" for day in range(1, 20)]])
+def test_two_digits_that_look_more_like_days_than_years_are_refused(texts):
+    assert refusal_of(*texts).code == "ambiguous_date"
+    assert column_of(*texts, day_first=True)[1] in (days(2016, 1, 24), days(2002, 1, 1))

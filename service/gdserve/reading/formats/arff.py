@@ -31,6 +31,8 @@ def read_arff(text: Content, request: Request) -> RawTable:
         nominal = (name for name, (_, kind) in zip(naming.names, attributes, strict=True) if kind.startswith("{"))
         for name in nominal:
             naming.types.setdefault(name, "category")
+    if order := re.search(r"(?im)^date\s+.?(dd|MM)\W(dd|MM)\W", "\n".join(kind for _, kind in attributes)):
+        request.found["day_first"] = order[1] == "dd"
     request.found |= {"format": "arff", "default_target": naming.names[-1]}
 
     def row(line: str, number: int) -> list[str]:

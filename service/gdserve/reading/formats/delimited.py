@@ -20,7 +20,8 @@ from gdcore.tables.text import trimmed
 from gdserve.errors import Invalid
 from gdserve.reading.batches import Batch, RawTable, Wanted
 from gdserve.reading.cells import Cells
-from gdserve.reading.formats.dialect import LONGEST_LINE, ONE_COLUMN, lines_of, sniff
+from gdserve.reading.formats.dialect import LONGEST_LINE, ONE_COLUMN, lines_of
+from gdserve.reading.formats.sniffing import sniff
 from gdserve.reading.header import HEAD_ROWS, Row, extent, find_start, is_note, unnamed_width
 from gdserve.reading.layout import TOTAL_LABEL
 from gdserve.reading.names import check_width, name_columns

@@ -23,8 +23,8 @@ _TEXT = rb"(?:\xef\xbb\xbf)?\s*"
 _JSON = re.compile(_TEXT + rb"(?:(?://|/\*|#)[^\n]*\n\s*)*(?:\{|\[(?![A-Za-z_][^\]\n]*\][,;\t|\r\n]))")
 _ARFF = re.compile(_TEXT + rb"(?i:(?:%[^\n]*+\n\s*+)*+@relation\s)")
 _BINARY = {
-    re.compile(rb"PAR1[\0-\x1f]"): read_parquet,
-    re.compile(rb"\xd0\xcf\x11\xe0"): read_workbook,
+    re.compile(rb"PAR1[\0-\x08\x0e-\x1f]"): read_parquet,
+    re.compile(rb"\xd0\xcf\x11\xe0|PK\x03\x04"): read_workbook,
     re.compile(rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0"): read_stata,
     re.compile(rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIBRARY"): read_sas,
 }
@@ -35,11 +35,11 @@ _NOT_READ = {
     rb"SQLite format 3": "an SQLite database",
     rb"\x89HDF|MATLAB \d|CDF[\x01\x02]": "an HDF5, MATLAB or NetCDF file",
     rb"\x93NUMPY|\x80[\x02-\x05]": "a NumPy or pickle file",
-    rb"ORC[\0-\x1f]|Obj\x01": "an ORC or Avro file",
+    rb"ORC\n?[\0-\x08\x0e-\x1f]|Obj\x01": "an ORC or Avro file",
     rb"%PDF-|\{\\rtf": "a PDF or RTF document",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a": "packed by bzip2, xz, zstd, 7z or RAR, not gzip or zip",
-    rb"\x1f\x8b|PK\x03\x04": "packed twice",
+    rb"\x1f\x8b": "packed twice",
     rb"(?s).{257}ustar[\0 ]": "a tar archive",
     _TEXT + rb"(?i:<(?:!doctype|\?xml|html|table)\b)": "HTML or XML",
     _TEXT + rb"```\w*\s*[\[{]": "JSON inside a code fence",
@@ -51,15 +51,11 @@ _CONTROLS = re.compile(rb"[\x01-\x08\x0e-\x19]")
 
 def read_content(content: Content, request: Request) -> RawTable | Table:
     """Only a sparse table needs no typing."""
-    if (opening := content[:_OPENING_BYTES]).startswith(b"PK\3\4"):
+    if content[:4] == b"PK\x03\x04":
         with damage_to("zip file or workbook"):
-            member = None if format_of(archive := zipfile.ZipFile(stream(content))) else archive
-            content = only_member(member, request) if member and request.found.get("compression") != "zip" else content
-        if not member:
-            refuse_other_forms(request.expected)
-            return read_workbook(content, request)
-        if content[:_OPENING_BYTES] != opening:
-            return read_content(content, request)
+            archive = zipfile.ZipFile(stream(content))
+            content = content if format_of(archive) else only_member(archive, request)
+    opening = content[:_OPENING_BYTES]
     if not request.options.delimiter and is_libsvm(opening, request):
         return read_libsvm(as_utf8(content, request), request)
     refuse_other_forms(request.expected)
@@ -67,19 +63,17 @@ def read_content(content: Content, request: Request) -> RawTable | Table:
         if signature.match(opening):
             return read(content, request)
     _refuse_other_formats(opening, request)
-    opening = (text := as_utf8(content, request))[:_OPENING_BYTES]
-    if request.options.delimiter or (not (is_json := _JSON.match(opening)) and not _ARFF.match(text)):
-        return read_delimited(text, request)
-    return read_json_text(text, request) if is_json else read_arff(text, request)
+    text = as_utf8(content, request)
+    if not request.options.delimiter and _JSON.match(text[:_OPENING_BYTES]):
+        return read_json_text(text, request)
+    return (read_arff if _ARFF.match(text) else read_delimited)(text, request)
 
 
 def _refuse_other_formats(opening: bytes, request: Request) -> None:
     what = next((what for signature, what in _NOT_READ.items() if re.match(signature, opening)), None)
     if not (what or opening.startswith(_MARKED) or request.options.encoding):
         if _UNMARKED_UTF16.match(opening):
-            raise Invalid(
-                "unknown_encoding", "The file seems to be UTF-16 without its mark. Set `encoding` to utf-16-le."
-            )
+            raise Invalid("unknown_encoding", "The file looks like UTF-16. Set `encoding` to utf-16-le or utf-16-be.")
         if 4 * opening.count(0) + 20 * len(_CONTROLS.findall(opening)) > len(opening):
             what = "binary, in a format that is not known"
     if what:

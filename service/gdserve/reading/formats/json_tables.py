@@ -45,6 +45,10 @@ def _table(value: object, request: Request) -> _Found:
         return _from_rows(value, None, request)
     if not isinstance(value, dict) or not value:
         raise _not_a_table("This JSON is not a table.")
+    if all(type(own) is dict and "".join(own).isdecimal() for own in value.values()):  # as pandas writes it by default
+        index = dict.fromkeys(chain(*value.values()))
+        request.check_cells(len(index), len(value))
+        value = {name: list(map(own.get, index)) for name, own in value.items()}
     if list not in map(type, value.values()):
         return _from_objects([value], request)
     if isinstance(value.get("rows"), list) and (value.keys() <= {"rows", "columns"} or _holds_rows(value["rows"])):

@@ -35,7 +35,8 @@ def read_workbook(content: Content, request: Request) -> RawTable:
     file, form, findings = io.BytesIO(content), "xls", Findings({}, set())
     with damage_to("workbook"):
         if content[:2] == b"PK":
-            form = str(format_of(archive := zipfile.ZipFile(file)))
+            if not (form := format_of(archive := zipfile.ZipFile(file)) or ""):
+                raise Invalid("unsupported_format", "The file is packed twice. Send the inner one.")
             findings = (scan_ods if form == "ods" else scan_xlsx)(archive, request)
             file.seek(0)
         elif not any(content.find(name.encode("utf-16-le")) >= 0 for name in ("Workbook", "Book")):
