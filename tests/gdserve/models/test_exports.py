@@ -1,9 +1,10 @@
-"""The exports, run by onnxruntime, SQLite and PostgreSQL, against /predict."""
+"""The exports, run by onnxruntime, SQLite, PostgreSQL and DuckDB, against /predict."""
 
 import re
 import sqlite3
 from contextlib import closing
 
+import duckdb
 import numpy as np
 import onnx
 import onnxruntime
@@ -24,7 +25,7 @@ def api(server):
 @pytest.fixture(scope="module")
 def databases(postgres):
     with closing(sqlite3.connect(":memory:")) as lite, psycopg.connect(postgres.new_database(), autocommit=True) as big:
-        yield lite, big
+        yield lite, big, duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
 
 
 def export(api, model, kind, **params):
@@ -51,12 +52,12 @@ def run_sql(database, query, rows, types=()):
         return dict(types).get(name) or {str: "TEXT", bool: "BOOLEAN", int: "BIGINT"}.get(type(cell), "FLOAT8")
 
     columns = ", ".join('"{}" {}'.format(name.replace('"', '""'), kind(name)) for name in rows[0])
-    marks = ", ".join(["?" if isinstance(database, sqlite3.Connection) else "%s"] * len(rows[0]))
+    marks = ", ".join(["%s" if isinstance(database, psycopg.Connection) else "?"] * len(rows[0]))
     database.execute("DROP TABLE IF EXISTS data")
     database.execute(f"CREATE TABLE data ({columns})")
     database.cursor().executemany(f"INSERT INTO data VALUES ({marks})", [list(row.values()) for row in rows])
     assert re.fullmatch(r"SELECT .* AS prediction FROM data\n", query.decode(), re.DOTALL)
-    return [prediction for (prediction,) in database.execute(query.decode())]
+    return [prediction for (prediction,) in database.execute(query.decode()).fetchall()]
 
 
 def close_to(predictions):
@@ -170,7 +171,7 @@ def test_under_missing_error_an_empty_cell_gets_no_prediction(api, databases, ch
 
 def test_a_date_that_is_not_iso_gets_no_prediction(api, databases):
     model, rows = api.fit(table(day=["2024-01-01", "2024-05-05"]), target="y"), [{"day": "01-02-2024"}]
-    assert [run_sql(database, export(api, model, "sql"), rows) for database in databases] == [[None], [None]]
+    assert [run_sql(database, export(api, model, "sql"), rows) for database in databases] == [[None]] * 3
     with pytest.raises(Exception, match="day is not an ISO date"):
         run_onnx(api, model, rows)
 
@@ -193,7 +194,7 @@ def test_tables_as_wide_as_a_database_allows_are_exported(api, databases, column
     X = np.random.default_rng(0).normal(size=(6, columns))
     model = api.fit({"X": X.tolist(), "y": X[:, 0].tolist()}, method="batch", epochs=2)
     rows = [{f"c{place}": cell if place % 3 == 0 else None for place, cell in enumerate(row, 1)} for row in X.tolist()]
-    check_sql(api, databases if columns <= 1600 else databases[:1], model, rows)  # PostgreSQL's widest table
+    check_sql(api, databases[:2] if columns <= 1600 else databases[:1], model, rows)  # PostgreSQL's widest table
     if columns == 2000:
         check_onnx(api, model, rows)
 
@@ -296,7 +297,7 @@ def test_random_formulas_predict_alike_over_http_in_python_and_in_both_exports(a
 def test_a_value_out_of_range_is_null_in_sql_and_an_error_in_onnx(api, databases):
     model = api.fit(customers("linear"), formula="y ~ s(log(spend)) + I(1 / age) + I(age^0.5)")
     for row in ({"spend": 0.0, "age": 5.0}, {"spend": 1.0, "age": 0.0}, {"spend": 1.0, "age": -1.0}):
-        assert [run_sql(database, export(api, model, "sql"), [row]) for database in databases] == [[None], [None]]
+        assert [run_sql(database, export(api, model, "sql"), [row]) for database in databases] == [[None]] * 3
         with pytest.raises(Exception, match="out of range"):
             run_onnx(api, model, [row])
 
@@ -308,3 +309,16 @@ def test_words_are_refused_by_both_exports(api):
         assert (
             "text(note)" in refused(api.get(f"/v1/models/{model['id']}/export/{kind}"), 422, "not_exportable")["detail"]
         )
+
+
+def test_blanks_around_a_level_are_ignored(api, check):
+    model = api.fit(table(plan=["basic", "pro plus"]), target="y")
+    check(model, table(12, plan=["basic\t", "pro plus\xa0", "\tbasic ", "\u3000pro plus\r\n", "ba\tsic", "\t"]))
+
+
+def test_only_text_that_is_a_number_is_scored(api, databases):
+    model = api.fit(table(x=[1.0, 2.0, 4.0]), target="y")
+    check_sql(api, databases, model, [{"x": text} for text in ("5", "-5.", "+.5", "1.5E-3", "2e2", " 7 ")])
+    others = [{"x": text} for text in ("10-20", "1.2.3", "1e", "1e+", "--5", "e5", "+", "1e2e3", "1e2.5", "5+")]
+    for database in databases:
+        assert run_sql(database, export(api, model, "sql"), others) == [None] * len(others)

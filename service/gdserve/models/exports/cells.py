@@ -9,6 +9,7 @@ from gdserve.datasets.encoding import Encoding
 from gdserve.reading.numbers import parse_number
 from gdserve.schemas.reading import Reading
 
+BLANKS = ("\t", "\r", "\n", "\xa0", "\u3000")  # beside the space
 DAYS_TO_1970 = 719_469  # from the last day of February in the year 0
 
 

@@ -2,7 +2,7 @@
 
 from onnx import TensorProto
 
-from gdserve.models.exports.cells import DAYS_TO_1970, RawColumn
+from gdserve.models.exports.cells import BLANKS, DAYS_TO_1970, RawColumn
 from gdserve.models.exports.onnx_graph import Graph, Value
 
 _ISO_DATE = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:\d\d)?)?)?"
@@ -17,6 +17,11 @@ def _split(graph: Graph, text: Value, delimiter: str, count: int) -> list[Value]
 
 
 def trimmed(graph: Graph, text: Value) -> Value:
+    """ONNX trims only spaces. Any other blank goes with the piece beside it, where that is blank too."""
+    for blank in BLANKS:
+        before, after = _split(graph, text, blank, 2)
+        starts, ends = (graph("RegexFullMatch", piece, pattern=f"[ {''.join(BLANKS)}]*") for piece in (before, after))
+        text = graph("Where", ends, before, graph("Where", starts, after, text))
     return _split(graph, text, "", 1)[0]
 
 

@@ -60,7 +60,7 @@ def _of_score(result: str, score: str) -> str:
 
 def _by_class(scores: list[str]) -> str:
     rows = ", ".join(f"({place}, {score})" for place, score in enumerate(scores))
-    return f"(SELECT column1 AS place, column2 AS score FROM (VALUES {rows}) AS scores) AS classes"
+    return f"(WITH scores(place, score) AS (VALUES {rows}) SELECT * FROM scores) AS classes"
 
 
 def _probability(scores: list[str], place: int) -> str:

@@ -1,11 +1,11 @@
-"""Names, literals and cells, in the SQL that SQLite and PostgreSQL share."""
+"""Names, literals and cells, in the SQL that SQLite, PostgreSQL and DuckDB share."""
 
 from collections.abc import Iterable, Sequence
 
 from gdcore.errors import quoted
 from gdcore.options import Label
 from gdserve.errors import Invalid
-from gdserve.models.exports.cells import DAYS_TO_1970, RawColumn
+from gdserve.models.exports.cells import BLANKS, DAYS_TO_1970, RawColumn
 
 SQLITE_COLUMNS = 2000
 POSTGRESQL_NAME_BYTES = 63
@@ -52,8 +52,8 @@ def _cell(column: RawColumn) -> str:
     return "data." + _enclosed(column.name, '"')
 
 
-def text(column: RawColumn) -> str:
-    return f"TRIM(COALESCE(CAST({_cell(column)} AS TEXT), ''))"
+def text(column: RawColumn, blanks: Sequence[str] = (" ", *BLANKS)) -> str:
+    return f"TRIM(COALESCE(CAST({_cell(column)} AS TEXT), ''), '{''.join(blanks)}')"
 
 
 def is_gap(column: RawColumn) -> str:
@@ -68,12 +68,23 @@ def number(column: RawColumn) -> str:
     """NULL for text that is not a plain number or an ISO date, where SQLite would go on with 0."""
     if column.input.read_as == "date":
         return f"CASE WHEN {text(column)} LIKE '____-__-__%' THEN {_days(text(column))} END"
-    is_plain = f"LTRIM({text(column)}, '0123456789.eE+-') = ''"
+    plain, digits = f"LOWER({text(column, ' ')})", "0123456789"
+    conditions = (
+        f"RTRIM(LTRIM(LTRIM({plain}, '+-'), '{digits}.'), '{digits}') IN ('', 'e', 'e+', 'e-')",
+        f"SUBSTR(LTRIM({plain}, '+-.'), 1, 1) IN ({', '.join(map(literal, digits))})",
+        f"RTRIM({plain}, 'e+-') = {plain} AND {plain} NOT LIKE '%.%.%' AND SUBSTR({plain}, 2, 1) NOT IN ('+', '-')",
+    )
+    is_plain = "\n      AND ".join(conditions)
     return f"CASE WHEN {is_plain} THEN CAST({_cell(column)} AS DOUBLE PRECISION) END"
 
 
+def _whole(number: str, divisor: int) -> str:
+    """Their quotient, rounded down. DuckDB's division keeps the fraction, and the others' does not."""
+    return f"({number} - {number} % {divisor}) / {divisor}"
+
+
 def _days(iso: str) -> str:
-    """By arithmetic, since the two share no date function. Years start in March, so that a leap day comes last."""
+    """By arithmetic, since they share no date function. Years start in March, so that a leap day comes last."""
 
     def digits(source: str, start: int, count: int = 2) -> str:
         return f"CAST('0' || SUBSTR({source}, {start}, {count}) AS INTEGER)"
@@ -84,7 +95,8 @@ def _days(iso: str) -> str:
     seconds = "CAST('0' || REPLACE(SUBSTR(t, 18), z, '') AS DOUBLE PRECISION)"
     seconds = f"CASE WHEN SUBSTR(t, 17, 1) = ':' THEN {seconds} ELSE 0 END"
     fields = f"{digits('t', 1, 4)} * 12 + {digits('t', 6)} - 3 AS m, {digits('t', 9)} AS d"
-    days = f"m / 12 * 365 + m / 48 - m / 1200 + m / 4800 + (m % 12 * 306 + 5) / 10 + d - {DAYS_TO_1970}"
+    leap_days = f"{_whole('m', 48)} - {_whole('m', 1200)} + {_whole('m', 4800)}"
+    days = f"{_whole('m', 12)} * 365 + {leap_days} + {_whole('(m % 12 * 306 + 5)', 10)} + d - {DAYS_TO_1970}"
     return (
         f"(SELECT {days} + s / 86400.0\n"
         f"      FROM (SELECT {fields},\n        ({minutes}) * 60\n        + {seconds} AS s\n"
