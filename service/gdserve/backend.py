@@ -7,7 +7,7 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from gdserve.datasets.catalog import Datasets
-from gdserve.errors import CannotStart, NotFound, Problem
+from gdserve.errors import CannotStart, Conflict, NotFound, Problem
 from gdserve.jobs.catalog import Jobs
 from gdserve.jobs.distributed import check_dask
 from gdserve.jobs.history import History
@@ -93,7 +93,7 @@ class Backend:
     def _try_summary(self, model_id: str) -> None:
         try:
             self.summaries.get(model_id)
-        except (OSError, NotFound) as error:
+        except (OSError, NotFound, Conflict) as error:
             problem: Problem | None = as_problem(error)
             if problem and problem.status == 503:
                 raise

@@ -2,11 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar, cast
 
-from fastapi import Header, Query, Request
+from fastapi import Depends, Header, Query, Request
 from pydantic import BaseModel, ValidationError
 
 from gdcore.errors import quoted, suggestion
@@ -85,11 +85,21 @@ def merged(fields: list[tuple[str, str]], body: dict[str, Any]) -> dict[str, Any
 
 
 def refuse_unknown(given: dict[str, Any], *schemas: type[BaseModel]) -> None:
-    known = [name for schema in schemas for name in schema.model_fields]
+    _refuse_others(given, [name for schema in schemas for name in schema.model_fields])
+
+
+def _refuse_others(given: Iterable[str], known: list[str]) -> None:
     for name in given:
         if name not in known:
             hint = suggestion(name, known) or f" This route takes: {', '.join(known)}."
             raise Invalid("unknown_option", f"There is no option {quoted(name)}.{hint}", option=name[:100])
+
+
+def _only_declared(request: Request) -> None:
+    _refuse_others(request.query_params, [field.alias for field in request.scope["route"].dependant.query_params])
+
+
+ONLY_DECLARED = Depends(_only_declared)  # a filter with a slip in its name would silently filter nothing
 
 
 def options_of(schema: type[Schema], given: dict[str, Any]) -> Schema:

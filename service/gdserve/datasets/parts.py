@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from gdcore.tables.arrow import to_numpy, to_strings
 from gdcore.tables.table import NO_LEVEL, Column, Fault, Table
+from gdserve.store.checksums import Hashing, verified
 
 _WRITE_BYTES = 2**23
 
@@ -22,7 +23,7 @@ class _Sink:
 
     closed = False
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: Hashing) -> None:
         self._file = file
 
     def write(self, buffer: Any) -> None:
@@ -65,8 +66,9 @@ def write_part(table: Table, file: IO[bytes]) -> None:
         pa.field(column.name, array.type, metadata=_metadata(column))
         for column, array in zip(table.columns, arrays, strict=True)
     )
-    with pa.ipc.new_file(_Sink(file), schema) as writer:
+    with pa.ipc.new_file(_Sink(hashing := Hashing(file)), schema) as writer:
         writer.write_batch(pa.record_batch(arrays, schema))
+    hashing.finish()
 
 
 def _as_matrix(lists: pa.Array) -> Any:
@@ -99,5 +101,5 @@ def _from_arrow(field: pa.Field, array: pa.Array) -> Column:
 
 
 def read_part(blob: pa.Buffer) -> Table:
-    batch = pa.ipc.open_file(blob).get_batch(0)
+    batch = pa.ipc.open_file(verified(blob)).get_batch(0)
     return Table(tuple(map(_from_arrow, batch.schema, batch.columns)), batch.num_rows)

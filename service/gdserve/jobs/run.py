@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -25,6 +25,8 @@ from gdserve.jobs.distributed import distribute
 from gdserve.jobs.history import Recorder
 from gdserve.jobs.plan import Plan
 from gdserve.jobs.reports import progress_of, trials_of
+from gdserve.jobs.submission import first_records
+from gdserve.jobs.updates import UPDATE, is_outdated
 from gdserve.models import documents
 from gdserve.models.registry import Models, Stored, point_name
 from gdserve.schemas.jobs import JobError
@@ -35,7 +37,7 @@ from gdserve.store import records
 from gdserve.store.blobs import Blobs
 from gdserve.store.database import Database
 from gdserve.store.signals import Signals
-from gdserve.store.tables import jobs, runs
+from gdserve.store.tables import epochs, jobs, runs, snapshots
 
 REPORT_SECONDS = 0.25
 CHECKPOINT_SECONDS = 2.0
@@ -45,6 +47,10 @@ STOP_SECONDS = 1.0  # that a stopping process waits for a point at which to save
 
 class Superseded(Exception):
     """The job was cancelled, or another run has taken it over."""
+
+
+class Outdated(Exception):
+    """The name that this job updates went to another model meanwhile."""
 
 
 class Interrupted(Exception):
@@ -79,6 +85,30 @@ class Run:
         self._is_in_the_way = False
 
     def train(self) -> None:
+        while True:
+            self._follow_name()
+            with suppress(Outdated):
+                return self._train()
+
+    def _follow_name(self) -> None:
+        """An update starts afresh from the model that has the name by now."""
+        context, job = self._context, self._job
+        if UPDATE not in job.request:
+            return
+        with context.database.read() as connection:
+            if not is_outdated(connection, job.request):
+                return
+        request, data = JobOptions(**job.request[UPDATE]), context.datasets.load(job.dataset_id)
+        values, run = first_records(request, data, context.datasets, context.models)
+        self._plan = self._recorder = None
+        with self._writing(context.database.write(durable=False), **values) as connection:
+            connection.execute(runs.update().where(runs.c.job_id == job.id), run)
+            for table in (epochs, snapshots):
+                connection.execute(table.delete().where(table.c.job_id == job.id))
+            self._job = connection.execute(jobs.select().where(jobs.c.id == job.id)).one()
+        self._progress, self._notices = self._job.progress, self._job.notices
+
+    def _train(self) -> None:
         with computing(), on_interrupt_check(self._report_or_stop), ExitStack() as cleanup:
             self._plan = plan = self._load(cleanup)
             self._recorder = recorder = Recorder(self._job.id, plan.selection, self._progress["epochs_run"])
@@ -106,7 +136,8 @@ class Run:
         checkpoint = storage.load(Checkpoint, run.checkpoint) if run.checkpoint else None
         to_cluster = partial(distribute, context.settings, context.blobs, job.id, cleanup)
         data = context.datasets.load(job.dataset_id)
-        return Plan(JobOptions(**job.request), data, validation, encoding, parent, checkpoint, to_cluster)
+        request = JobOptions(**{name: value for name, value in job.request.items() if name != UPDATE})
+        return Plan(request, data, validation, encoding, parent, checkpoint, to_cluster)
 
     def _store_terms(self, plan: Plan) -> None:
         """Those that were chosen, by which the weights of the epochs are read."""
@@ -196,6 +227,8 @@ class Run:
             context.models.renaming() if name else nullcontext(),
             self._writing(context.database.write()) as connection,
         ):
+            if is_outdated(connection, job.request):
+                raise Outdated
             context.models.insert(connection, Stored(model, encoding, state))
             if name:
                 point_name(connection, name, model.id)

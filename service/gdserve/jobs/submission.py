@@ -9,6 +9,7 @@ from gdserve.errors import Busy
 from gdserve.jobs.catalog import Jobs
 from gdserve.jobs.plan import Plan, continued
 from gdserve.jobs.queue import Queue
+from gdserve.jobs.updates import UPDATE
 from gdserve.jobs.webhooks import check_webhook
 from gdserve.memory import MemoryBudget
 from gdserve.models.registry import Models
@@ -58,36 +59,42 @@ class Submissions:
         return str(job["id"])
 
     def _records(self, request: JobOptions, data: Loaded) -> tuple[dict[str, Any], dict[str, Any]]:
-        encoding = parent = None
-        if request.warm_start is not None:  # copied into the job, since the model may be deleted meanwhile
-            stored = self._models.stored(request.warm_start)
-            request, encoding, parent = continued(request, stored, data.table), stored.encoding, stored.state
-        validation = (
-            None if request.validation_dataset_id is None else self._datasets.load(request.validation_dataset_id)
-        )
-        plan, job_id = Plan(request, data, validation, encoding, parent), records.new_id("job")
-        plan.selection.check()
-        self._memory.check(plan.memory(), "This job")
-        job = {
+        (job, run), job_id = first_records(request, data, self._datasets, self._models), records.new_id("job")
+        self._memory.check(job["memory"], "This job")
+        job |= {
             "id": job_id,
             "status": "queued",
             "dataset_id": data.dataset.id,
             "validation_dataset_id": request.validation_dataset_id,
             "created_at": time.time(),
-            "small": plan.is_small(),
-            "memory": plan.memory(),
             "run_number": 0,
             "fence": 0,
             "fruitless_runs": 0,
-            "first_epoch": plan.selection.first_epoch,
-            "request": request.model_dump(exclude_unset=True, exclude={"dataset_id"}),
-            "hyperparameters": plan.hyperparameters(),
-            "progress": Progress().model_dump(),
-            "notices": [notice.model_dump() for notice in plan.notices()],
         }
-        learnt = plan.encoding.model_dump_json().encode()
-        return job, {
-            "job_id": job_id,
-            "encoding": learnt,
-            "parent": storage.save(parent) if (parent := plan.selection.parent) else None,
-        }
+        return job, run | {"job_id": job_id}
+
+
+def first_records(
+    request: JobOptions, data: Loaded, datasets: Datasets, models: Models
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What the request decides of a job's record and its run's."""
+    encoding = parent = None
+    is_update = request.name is not None and request.name == request.warm_start
+    update = {UPDATE: request.model_dump(exclude_unset=True, exclude={"dataset_id"})} if is_update else {}
+    if request.warm_start is not None:  # copied into the job, since the model may be deleted meanwhile
+        stored = models.stored(request.warm_start)
+        request, encoding, parent = continued(request, stored, data.table), stored.encoding, stored.state
+    validation = None if request.validation_dataset_id is None else datasets.load(request.validation_dataset_id)
+    plan = Plan(request, data, validation, encoding, parent)
+    plan.selection.check()
+    job = {
+        "small": plan.is_small(),
+        "memory": plan.memory(),
+        "first_epoch": plan.selection.first_epoch,
+        "request": request.model_dump(exclude_unset=True, exclude={"dataset_id"}) | update,
+        "hyperparameters": plan.hyperparameters(),
+        "progress": Progress().model_dump(),
+        "notices": [notice.model_dump() for notice in plan.notices()],
+    }
+    state = storage.save(parent) if (parent := plan.selection.parent) else None
+    return job, {"encoding": plan.encoding.model_dump_json().encode(), "parent": state, "checkpoint": None}

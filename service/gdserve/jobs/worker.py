@@ -17,6 +17,7 @@ from gdserve.errors import Problem, StorageFull, Unavailable
 from gdserve.jobs import queue
 from gdserve.jobs.catalog import INTERNAL_ERROR
 from gdserve.jobs.run import Interrupted, Run, RunContext, Superseded
+from gdserve.jobs.updates import wait_for_turn
 from gdserve.jobs.webhooks import Webhooks
 from gdserve.memory import MemoryBudget
 from gdserve.schemas.jobs import UNFINISHED
@@ -146,6 +147,9 @@ class Worker:
         with suppress(Superseded):
             job = waiting_job()
             self._kernels.wait_for(job.request)
+            if not wait_for_turn(self._context.database, job_id, job.request):
+                self._context.jobs.queue_again(job_id, number)
+                return
             with self._memory.holding(job.memory, while_waiting=waiting_job):
                 self._run(self._claim(current, is_retry))
 

@@ -5,7 +5,11 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from gdserve.errors import CannotStart
+import pyarrow as pa
+
+from gdcore.errors import listed
+from gdserve.errors import CannotStart, Conflict
+from gdserve.store.checksums import verified
 from gdserve.store.database import RECORDS_FILE
 
 
@@ -20,11 +24,24 @@ def back_up(data_dir: Path, destination: Path) -> None:
     unfinished, missed = destination / f"{RECORDS_FILE}.unfinished", set[str]()
     while True:
         blobs = _copy_records(data_dir / RECORDS_FILE, unfinished)
-        if lost := blobs & missed:
-            raise CannotStart(f"{data_dir / 'blobs' / min(lost)} is missing. Are the datasets under STORAGE_URL?")
-        if not (missed := _copy_blobs(blobs, data_dir / "blobs", destination / "blobs")):  # deleted meanwhile
+        before, missed = missed, _copy_blobs(blobs, data_dir / "blobs", destination / "blobs")
+        if missed <= before:  # any other may have been deleted meanwhile
             break
+    if missed and missed == blobs:
+        raise CannotStart(f"{data_dir / 'blobs' / min(missed)} is missing. Are the datasets under STORAGE_URL?")
     unfinished.rename(destination / RECORDS_FILE)
+    if faulty := sorted(missed | {blob for blob in blobs - missed if _is_damaged(destination / "blobs" / blob)}):
+        raise CannotStart(
+            f"All else is saved, but in {data_dir / 'blobs'} these are missing or damaged: {listed(faulty)}."
+        )
+
+
+def _is_damaged(path: Path) -> bool:
+    try:
+        verified(pa.memory_map(str(path)).read_buffer())
+    except Conflict:
+        return True
+    return False
 
 
 def _copy_records(source: Path, target: Path) -> set[str]:

@@ -189,3 +189,8 @@ def test_the_order_of_a_join_does_not_change_a_columns_type(api):
     refused(
         api.post("/v1/datasets", json={"dataset_ids": [api.upload(b"zip,y\n1,true\n"), plain]}), 422, "type_conflict"
     )
+
+
+@pytest.mark.parametrize("kind", ["datasets", "jobs", "models"])
+def test_a_list_refuses_a_parameter_that_it_does_not_know(api, kind):
+    assert "'limit'" in refused(api.get(f"/v1/{kind}", params={"limt": 1}), 422, "unknown_option")["detail"]

@@ -2,7 +2,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from gdserve.api import contract, inputs
-from gdserve.api.inputs import After, IdempotencyKey, Limit, backend_of
+from gdserve.api.inputs import ONLY_DECLARED, After, IdempotencyKey, Limit, backend_of
 from gdserve.api.replies import json_reply
 from gdserve.api.uploads import Upload, receiving
 from gdserve.backend import Backend
@@ -39,7 +39,7 @@ def _create(backend: Backend, upload: Upload, once: Once) -> Dataset:
     return backend.datasets.get(once.run(backend.database, create))
 
 
-@router.get("", response_model=DatasetPage)
+@router.get("", response_model=DatasetPage, dependencies=[ONLY_DECLARED])
 def list_datasets(request: Request, limit: Limit = 50, after: After = None) -> Response:
     """Newest first."""
     return json_reply(backend_of(request).datasets.page(limit, after))

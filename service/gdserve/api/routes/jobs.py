@@ -4,7 +4,7 @@ from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from gdserve.api import contract, inputs
-from gdserve.api.inputs import After, IdempotencyKey, Limit, Prefer, backend_of
+from gdserve.api.inputs import ONLY_DECLARED, After, IdempotencyKey, Limit, Prefer, backend_of
 from gdserve.api.replies import json_reply
 from gdserve.api.waiting import job_within
 from gdserve.schemas.jobs import UNFINISHED, Job, JobPage, Status
@@ -34,7 +34,7 @@ async def create_job(request: Request, prefer: Prefer = None, idempotency_key: I
     return json_reply(job, 200 if seconds and job.status not in UNFINISHED else 202, location=f"/v1/jobs/{job_id}")
 
 
-@router.get("", response_model=JobPage)
+@router.get("", response_model=JobPage, dependencies=[ONLY_DECLARED])
 def list_jobs(
     request: Request,
     limit: Limit = 50,

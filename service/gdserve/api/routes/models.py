@@ -3,7 +3,7 @@ from fastapi.responses import PlainTextResponse
 from starlette.concurrency import run_in_threadpool
 
 from gdserve.api import contract, inputs
-from gdserve.api.inputs import After, Limit, backend_of
+from gdserve.api.inputs import ONLY_DECLARED, After, Limit, backend_of
 from gdserve.api.replies import json_reply, prefers
 from gdserve.models.summaries import as_text
 from gdserve.schemas.models import Model, ModelPage, Summary
@@ -12,7 +12,7 @@ from gdserve.schemas.options import Naming
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
 
-@router.get("", response_model=ModelPage)
+@router.get("", response_model=ModelPage, dependencies=[ONLY_DECLARED])
 def list_models(request: Request, limit: Limit = 50, after: After = None) -> Response:
     """Newest first."""
     return json_reply(backend_of(request).models.page(limit, after))
