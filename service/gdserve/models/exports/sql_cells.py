@@ -67,7 +67,7 @@ def is_gap(column: RawColumn) -> str:
 def number(column: RawColumn) -> str:
     """NULL for text that is not a plain number or an ISO date, where SQLite would go on with 0."""
     if column.input.read_as == "date":
-        return f"CASE WHEN {text(column)} LIKE '____-__-__%' THEN {_days(text(column))} END"
+        return _days(f"CASE WHEN {text(column)} LIKE '____-__-__%' THEN {text(column)} END")
     plain, digits = f"LOWER({text(column, ' ')})", "0123456789"
     conditions = (
         f"RTRIM(LTRIM(LTRIM({plain}, '+-'), '{digits}.'), '{digits}') IN ('', 'e', 'e+', 'e-')",
@@ -89,7 +89,7 @@ def _days(iso: str) -> str:
     def digits(source: str, start: int, count: int = 2) -> str:
         return f"CAST('0' || SUBSTR({source}, {start}, {count}) AS INTEGER)"
 
-    parts = f"SELECT {iso} AS t, LTRIM(SUBSTR({iso}, 17), '0123456789:.') AS z"
+    parts = f"SELECT t, LTRIM(SUBSTR(t, 17), '0123456789:.') AS z FROM (SELECT {iso} AS t) AS cell"
     zone = f"({digits('z', 2)} * 60 + {digits('''REPLACE(z, ':', '')''', 4)})"
     minutes = f"{digits('t', 12)} * 60 + {digits('t', 15)} - CASE WHEN z LIKE '-%' THEN -1 ELSE 1 END * {zone}"
     seconds = "CAST('0' || REPLACE(SUBSTR(t, 18), z, '') AS DOUBLE PRECISION)"
