@@ -174,6 +174,12 @@ def damaged_files(draw):
     return bytes(body)
 
 
+def test_no_byte_of_a_parquet_footer_ends_the_process():
+    body = parquet({"a": [1.5, None], "b": ["x", "y"]}, store_schema=False)
+    damaged = (body[:place] + bytes([byte]) + body[place + 1 :] for place in range(len(body)) for byte in (0, 2))
+    assert "unreadable_file" in list(map(outcome, damaged))
+
+
 @settings(seeded, max_examples=1000)
 @given(st.lists(pieces, max_size=30).map("".join) | json_values.map(as_json) | damaged_files(), models, options)
 def test_any_input_is_a_sound_table_or_a_problem(content, expected, options):

@@ -28,13 +28,26 @@ def read_parquet(content: Content, request: Request) -> RawTable:
         request.check_size(sum(group.total_byte_size for group in groups))
         request.check_size(rows * sum(max(8, metadata.schema.column(leaf).length) for leaf in leaves))
         check_rows(rows)
-        # As dictionaries, long texts that repeat take no more room than in the file. Arrow makes none from deltas.
-        coded = [leaf for leaf in leaves if not any("DELTA" in str(group.column(leaf).encodings) for group in groups)]
-        file = pq.ParquetFile(
-            stream(content), metadata=metadata, read_dictionary=coded, coerce_int96_timestamp_unit="us"
-        )
-        stored = file.schema_arrow.names
+        stored = metadata.schema.to_arrow_schema().names
     naming = name_columns(["" if key.startswith("__index_level_") else key for key in stored], len(stored), request)
+
+    def arrow_batches(size: int, selection: list[str] | None) -> Iterator[Any]:
+        """As dictionaries, long texts that repeat take no more room than in the file. Arrow makes none from deltas."""
+        done = 0
+        for coded in (leaves, None):
+            file = pq.ParquetFile(
+                stream(content), metadata=metadata, read_dictionary=coded, coerce_int96_timestamp_unit="us"
+            )
+            try:
+                seen = 0
+                for batch in file.iter_batches(size, columns=selection):
+                    if (seen := seen + batch.num_rows) > done:
+                        yield batch.slice(max(0, batch.num_rows - seen + done))
+                        done = seen
+                return
+            except (OSError, pa.ArrowException):
+                if coded is None:
+                    raise
 
     def batches(wanted: Wanted) -> Iterator[Batch]:
         keys = dict.fromkeys(key for name, key in zip(naming.names, stored, strict=True) if name in wanted)
@@ -42,7 +55,7 @@ def read_parquet(content: Content, request: Request) -> RawTable:
         selection, done, size = None if len(names) == len(stored) else list(keys), 0, 0
         plain = None
         with damage_to("Parquet file"):
-            for batch in file.iter_batches(max(BATCH_CELLS // len(names), BATCH_CELLS // 1024, 1), columns=selection):
+            for batch in arrow_batches(max(BATCH_CELLS // len(names), BATCH_CELLS // 1024, 1), selection):
                 arrays, done = dict(zip(names, batch.columns, strict=True)), done + batch.num_rows
                 request.check_size(size := size + sum(own.nbytes for own in batch.columns if own.type == pa.string()))
                 plain = plain or Plain({name: _head(arrays[name]) for name in wanted}, wanted, request)
