@@ -1,5 +1,6 @@
 """Real gdserve processes on loopback, and a client for them. The benchmarks use these too."""
 
+import itertools
 import os
 import re
 import signal
@@ -7,17 +8,21 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
 
 GDSERVE = str(Path(sys.executable).with_name("gdserve"))
 ENDLESS = {"method": "stochastic", "epochs": 10_000_000, "learning_rate": 1e-4}
+# Below those that the system gives to outgoing connections, which could take one before its server listens.
+_PORTS = (11_000 + number % 9_000 for number in itertools.count(os.getpid() * 997))
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", next(_PORTS))) as probe:
+            return probe.getsockname()[1]
 
 
 def eventually(condition, seconds=30.0):
