@@ -28,8 +28,8 @@ def describe_terms(model: LinearModel, columns: Columns, rows: Block) -> list[di
         if isinstance(matrix := group[0][0], Matrix):
             described += _by_column(model, matrix, group[0][1], entries if matrix.sparse else rows.numbers, row_weights)
             continue
-        parts = [_contributions(model, term, slots, columns, rows, entries) for term, slots in group]
-        sizes = abs(sum(parts) - np.average(sum(parts), axis=0, weights=row_weights)).mean(axis=1)
+        scores = sum(_contributions(model, term, slots, columns, rows, entries) for term, slots in group)
+        sizes = abs(scores - np.average(scores, axis=0, weights=row_weights)).mean(axis=1)
         read = list(dict.fromkeys(one.name for term, _ in group for one in term.inputs))
         drawing = _drawing(model, group, columns) if len(model.table) <= DRAWN_OUTPUTS else {}
         described.append(

@@ -12,6 +12,10 @@ FEWEST_EMPTY = 10  # cells, for their emptiness to get a weight
 _PERIODS = {"hour": 1, "weekday": 7, "month": 365}  # in days
 
 
+def is_column(variable: Node) -> bool:
+    return variable.kind == "column" or variable.calls("factor")
+
+
 def variables_of(terms: Iterable[Term], columns: Columns) -> Iterator[Node]:
     """`terms` are those of a linear model. Beside their columns come emptiness, and the parts of dates that recur."""
     for term in terms:

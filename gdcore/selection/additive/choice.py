@@ -20,7 +20,7 @@ from gdcore.matrix.layout import Indices
 from gdcore.option_checks import with_defaults
 from gdcore.options import Options
 from gdcore.selection.additive.backfitting import Backfit, Sample
-from gdcore.selection.additive.candidates import variables_of
+from gdcore.selection.additive.candidates import is_column, variables_of
 from gdcore.selection.additive.evidence import Part
 from gdcore.selection.additive.pairs import PAIRS_A_ROUND, Pairs
 from gdcore.selection.additive.screening import Screen
@@ -122,7 +122,7 @@ class _Chooser:
 
     def _is_linear(self, node: Node) -> bool:
         """Or as good as: a column's few levels gain little from being shrunk."""
-        if not node.calls("s") or _is_pair(node) or not _is_column(node.parts[0]):
+        if not node.calls("s") or _is_pair(node) or not is_column(node.parts[0]):
             return not node.calls("s")
         default = self._builder.variables.defaults[node.columns[0]]
         return isinstance(default, Category) and not default.pooled and len(default.levels) <= FEW_LEVELS
@@ -145,17 +145,17 @@ class _Chooser:
         values = {node: variables.variable(node).values(self._sample.columns) for node in nodes}
         varying = self._strongest({node: own for node, own in values.items() if own.min() < own.max()})
         varying = {node: own for node, own in varying.items() if not self._runs_on(node)}
-        nodes = [node for node in nodes if node in varying or _is_column(node)]
+        nodes = [node for node in nodes if node in varying or is_column(node)]
         bending = {one for one in nodes if (one in varying or variables.is_category(one)) and _has_three(values[one])}
-        first = [call("s", node) if node in bending else node for node in nodes if node in bending or _is_column(node)]
+        first = [call("s", node) if node in bending else node for node in nodes if node in bending or is_column(node)]
         fit = self._fit_singles(self._as_formula(first))
 
         def as_term(node: Node) -> Node | None:
             """Without evidence a curve is a straight line, and what is no column is left out."""
             if node not in bending:
-                return node if _is_column(node) or _shows(values[node], fit) else None
+                return node if is_column(node) or _shows(values[node], fit) else None
             smooth, is_category = call("s", node), variables.is_category(node)
-            if (is_category and _is_column(node)) or fit.parts[smooth.written()].fitted.evidence > TERM_EVIDENCE:
+            if (is_category and is_column(node)) or fit.parts[smooth.written()].fitted.evidence > TERM_EVIDENCE:
                 return smooth
             return None if is_category else node
 
@@ -215,10 +215,6 @@ class _Chooser:
 
 def _robust_evidence(fit: Backfit, part: Part) -> float:
     return part.propose(fit.residuals.without_outliers(), True).evidence
-
-
-def _is_column(variable: Node) -> bool:
-    return variable.kind == "column" or variable.calls("factor")
 
 
 def _shows(values: Any, fit: Backfit) -> bool:

@@ -8,7 +8,7 @@ from gdcore.errors import Notice, listed
 from gdcore.kernels.types import Floats
 from gdcore.objective.family import Loss
 from gdcore.selection.additive.backfitting import Sample, residuals_at
-from gdcore.selection.additive.candidates import variables_of
+from gdcore.selection.additive.candidates import is_column, variables_of
 from gdcore.selection.additive.screening import Screen
 from gdcore.terms import Term
 from gdcore.terms.variables import Variables
@@ -24,10 +24,7 @@ def hint_notices(terms: list[Term], sample: Sample, loss: Loss, scores: Floats) 
     nodes = list(variables_of(terms[:MOST_VARIABLES], sample.columns))
     if not nodes:
         return []
-    chosen = (
-        own[node.columns[0]] if node.kind == "column" or node.calls("factor") else variables.variable(node)
-        for node in nodes
-    )
+    chosen = (own[node.columns[0]] if is_column(node) else variables.variable(node) for node in nodes)
     values, residuals = (
         [one.values(sample.columns) for one in chosen],
         residuals_at(sample, loss, scores).without_outliers(),
