@@ -10,6 +10,7 @@ x-settings: &settings
   GDSERVE_DATABASE_URL: postgresql://gdserve@postgres:5432/gdserve
   PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
   GDSERVE_STORAGE_URL: s3://gdserve/datasets
+  GDSERVE_KEEP_DAYS: ${GDSERVE_KEEP_DAYS:-}
   GDSERVE_WEBHOOK_HOSTS: ${GDSERVE_WEBHOOK_HOSTS:-}
   GDSERVE_WEBHOOK_SECRET: ${GDSERVE_WEBHOOK_SECRET:-}
 
@@ -28,6 +29,7 @@ services:
     environment:
       <<: *settings
       GDSERVE_API_KEYS: ${GDSERVE_API_KEYS:?set GDSERVE_API_KEYS}
+      GDSERVE_ROOT_PATH: ${GDSERVE_ROOT_PATH:-}
     ports: ["${GDSERVE_PUBLISH:-127.0.0.1:8000}:8000"]
 
   worker:
@@ -36,6 +38,7 @@ services:
     environment:
       <<: *settings
       GDSERVE_DASK_SCHEDULER: ${GDSERVE_DASK_SCHEDULER:-}
+      GDSERVE_METRICS_PORT: "9100"
     deploy: { replicas: 2 }
     healthcheck:
       # A worker touches this file each time that it renews its lease.
@@ -53,7 +56,15 @@ services:
       interval: 2s
       start_period: 60s
 
+  # SeaweedFS syncs neither what it gets through S3 nor its index. With this attribute, the kernel syncs every write.
+  s3-sync:
+    image: busybox:1.37
+    command: [sh, -c, "chattr -R +S /data || echo 'This file system has no synchronous attribute. Mount it with sync.'"]
+    volumes: [blobs:/data]
+
   s3:
+    depends_on:
+      s3-sync: { condition: service_completed_successfully }
     image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
     # Only its S3 side, which asks for the key, listens beyond the container.

@@ -52,7 +52,7 @@ def timings(api, scale):
         f"Upload, {name}": lambda table=table: api.post("/v1/datasets", content=table) for name, table in tables.items()
     }
     calls |= {
-        "Join two datasets": lambda: api.post("/v1/datasets", json={"dataset_ids": [dataset] * 2}),
+        "Join two datasets": lambda: api.post("/v1/datasets", json={"dataset_ids": [dataset, twin]}),
         "Delete a dataset": lambda: api.delete(f"/v1/datasets/{doomed.pop()}"),
         "A job": lambda: api.post("/v1/jobs", json=training, headers=wait),
         "A search, 4 trials": lambda: api.post(

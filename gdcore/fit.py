@@ -23,6 +23,7 @@ from gdcore.solvers.snapshots import Snapshots
 from gdcore.solvers.state import State
 from gdcore.solvers.warm_start import continued_options
 from gdcore.tables.table import Table
+from gdcore.terms.drift import Distribution, drift
 from gdcore.terms.roles import Roles
 from gdcore.terms.source import Known, Source, refuse_empty_cells
 
@@ -56,6 +57,7 @@ class Fit:
             "_judged": self._judged,
             "_summary": self._summary,
             "terms": self.terms,
+            "_distributions": self._distributions,
             **vars(self),
             "_selection": None,
         }
@@ -64,9 +66,7 @@ class Fit:
     def _judged(self) -> tuple[dict[str, Any] | None, list[Notice]]:
         assert self._selection
         with computing():
-            while not self._selection.done:
-                self._selection.step()
-            return self._selection.judged()
+            return _judged(self._selection)
 
     @property
     def held_out(self) -> dict[str, Any] | None:
@@ -145,14 +145,28 @@ class Fit:
         return (base, parts) if len(base) > 1 else (float(base[0]), parts[:, :, 0])
 
     def evaluate(
-        self, X: Any, y: ArrayLike | None = None, threshold: float | None = None, row_weights: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        threshold: float | None = None,
+        row_weights: ArrayLike | None = None,
+        curves: bool = False,
     ) -> dict[str, Any]:
         """Rows are weighted by `row_weights`, or by the model's `weight_column` where X has it."""
         roles = self._input.roles(X, y, self._model.encoder, row_weights)
         missing: MissingPolicy = "error" if self._missing == "error" else "impute"
         rows = Source(roles, self.options, missing, self._known).encode(self._model.encoder)
         _finite(rows.whole)
-        return self._model.evaluate(rows, threshold)
+        return self._model.evaluate(rows, threshold, curves)
+
+    @cached_property
+    def _distributions(self) -> list[Distribution]:
+        assert self._selection
+        return self._selection.distributions() or []
+
+    def drift(self, X: Any) -> list[dict[str, Any]]:
+        """How far each column is from the training rows', the worst first. Its first use reads those again."""
+        return drift(self._model.encoder, self._distributions, self._input.table(X, self._model.encoder).columns)
 
     def snapshots(self) -> dict[int, tuple[Floats, Any]]:
         """The weights and bias of up to 100 evenly spread epochs."""
@@ -207,7 +221,8 @@ def fit(
             None,
             _read(X, y, row_weights, [] if categorical is None else categorical, of_columns, options),
         )
-    missing, parent = missing or "impute", warm_start._judged_state() if warm_start else None
+    parent = replace(warm_start._judged_state(), distributions=warm_start._distributions) if warm_start else None
+    missing = missing or "impute"
 
     def validation_source(known: Known) -> Source:
         rows, target = validation if isinstance(validation, tuple | list) else (validation, None)
@@ -223,10 +238,11 @@ def fit(
             selection.step()
         notices = [*(() if warm_start else reader.notices), *source.notices(selection.encoder)]
         history, snapshots = _run(selection)
+        judged = _judged(selection) if options.threshold == "f1" else None
         model, state = selection.finish()
     assert state.last
     assert state.stop_reason
-    return Fit(
+    result = Fit(
         weights=model.weights,
         bias=model.bias,
         classes=source.target.classes,
@@ -243,6 +259,15 @@ def fit(
         _notices=[*notices, *state.notices],
         _selection=selection,
     )
+    if judged:
+        result._judged = judged
+    return result
+
+
+def _judged(selection: ModelSelection) -> tuple[dict[str, Any] | None, list[Notice]]:
+    while not selection.done:
+        selection.step()
+    return selection.judged()
 
 
 def _read(

@@ -14,10 +14,12 @@ from gdcore.matrix.design import Design
 from gdcore.matrix.layout import Indices
 from gdcore.matrix.scaling import in_own_units, unscaled
 from gdcore.objective import metrics
+from gdcore.objective.curves import curves
 from gdcore.objective.family import Loss
 from gdcore.objective.intervals import Errors
 from gdcore.objective.links import Link
 from gdcore.objective.objective import block_scores
+from gdcore.option_checks import check_threshold
 from gdcore.solvers.state import State
 from gdcore.tables.table import Column
 from gdcore.terms.encoder import Encoder
@@ -37,6 +39,7 @@ class LinearModel:
     table: Floats  # a line for each output, a column for each slot
     means: Floats  # of each slot's column in training
     errors: Errors | None = None
+    threshold: float | None = None
 
     @classmethod
     def of(cls, encoder: Encoder, state: State, weights: Floats | None = None) -> "LinearModel":
@@ -53,7 +56,8 @@ class LinearModel:
         if len(table) > 1 and not options.l1 and options.l2 in (0, "auto"):
             table -= table[0]
         table = layout.with_unseen(table, state.means) + 0.0  # the addition turns −0 into 0
-        return cls(encoder, options.loss, table, state.means, state.errors)
+        threshold = None if options.threshold == "f1" else options.threshold  # until it is chosen
+        return cls(encoder, options.loss, table, state.means, state.errors, threshold)
 
     @property
     def link(self) -> Link:
@@ -93,19 +97,19 @@ class LinearModel:
         """A line for each row, a column for each output."""
         return block_scores(block, self._scaling, self.table, out)
 
-    def check_threshold(self, threshold: float | None) -> None:
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise TrainingError("invalid_option", f"threshold is a probability, not {threshold}.")
-        if threshold is not None and (self.link.name != "logit" or len(self.table) > 1):
-            message = "threshold is for models that give the probabilities of two classes."
-            raise TrainingError("conflicting_options", message)
+    def chosen_threshold(self, asked: float | None) -> float | None:
+        if asked is None:
+            return self.threshold
+        if not 0 <= asked <= 1:
+            raise TrainingError("invalid_option", f"threshold is a probability, not {asked}.")
+        check_threshold(self.link, len(self.table))
+        return asked
 
     def probabilities(self, scores: Floats) -> Floats | None:
         return self.link.probabilities(scores)
 
     def predictions(self, scores: Floats, threshold: float | None = None) -> Floats | Indices:
-        self.check_threshold(threshold)
-        return self.link.predictions(scores, threshold)
+        return self.link.predictions(scores, self.chosen_threshold(threshold))
 
     def error_bounds(self, share: float) -> Floats:
         """For `intervals` that hold this share of new targets."""
@@ -132,7 +136,12 @@ class LinearModel:
             parts[layout.names.index(offset.title), :, 0] += offset.values({one.name: one for one in columns})
         return means @ table, parts.transpose(1, 0, 2)
 
-    def evaluate(self, rows: Design, threshold: float | None = None) -> dict[str, Any]:
+    def evaluate(self, rows: Design, threshold: float | None = None, with_curves: bool = False) -> dict[str, Any]:
         """Weighted by the rows' weights."""
-        self.check_threshold(threshold)
-        return metrics.in_full(self.loss, self.scores(rows.whole), rows.whole.targets, rows.row_weights, threshold)
+        threshold, scores, targets = self.chosen_threshold(threshold), self.scores(rows.whole), rows.whole.targets
+        if with_curves and self.link.name == "sign":
+            raise TrainingError("conflicting_options", "curves go by probabilities, which a hinge model lacks.")
+        figures = metrics.in_full(self.loss, scores, targets, rows.row_weights, threshold)
+        if with_curves and figures["loss"] is not None:
+            figures["curves"] = curves(self.link, scores, self.loss.in_own_units(targets), rows.row_weights)
+        return figures

@@ -6,6 +6,7 @@ import numpy as np
 
 from gdcore.errors import TrainingError
 from gdcore.objective.families import FAMILIES
+from gdcore.objective.links import Link
 from gdcore.options import DESCENT_OPTIONS, TEXTBOOK, Options, StartingWeights
 
 
@@ -13,6 +14,13 @@ def check(options: Options, validates: bool) -> None:
     """Refuses an option that would have no effect. The family is already chosen."""
     for conflict in _conflicts(options, validates):
         raise TrainingError("conflicting_options", conflict)
+
+
+def check_threshold(link: Link, outputs: int) -> None:
+    if link.name != "logit" or outputs > 1:
+        raise TrainingError(
+            "conflicting_options", "threshold is for models that give the probabilities of two classes."
+        )
 
 
 def _conflicts(options: Options, validates: bool) -> Iterator[str]:

@@ -165,6 +165,11 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     positive_class: Label | None = Field(
         None, description="Which of two classes the score is for. By default the second in sorted order."
     )
+    threshold: Annotated[float, Field(ge=0, le=1), _NUMERIC] | Literal["f1"] | None = Field(
+        None,
+        description="The probability from which the model predicts the positive class of two, unless a request gives "
+        "another. `f1` chooses the one with the best F1 on held-out rows.",
+    )
     class_weight: Literal["balanced"] | dict[Annotated[str, BeforeValidator(str)], Positive] | None = Field(
         None,
         description="A weight for each class, 1 where none is given; `balanced` gives all classes equal totals.",

@@ -19,7 +19,7 @@ from gdcore.options import TableOptions
 
 # The target and the weights come with `fit`, and scikit-learn means something else by `warm_start`.
 _PARAMETERS = [name for name in TableOptions.model_fields if name not in ("target", "weight_column", "proportions")]
-_FOR_CLASSES = ("positive_class", "class_weight")
+_FOR_CLASSES = ("positive_class", "class_weight", "threshold")
 _FOR_NUMBERS = ("huber_delta", "quantile", "theta", "tweedie_power")
 
 

@@ -50,6 +50,14 @@ def api(request):
     return request.getfixturevalue(request.param).api
 
 
+@pytest.fixture(params=["sqlite", "postgresql"])
+def either_database(request):
+    """The settings of a server of the test's own, on each back end in turn."""
+    if request.param == "sqlite":
+        return {}
+    return {"database_url": request.getfixturevalue("postgres").new_database()}
+
+
 @pytest.fixture
 def launch(tmp_path):
     """Makes processes of this test's own, and kills them after it."""

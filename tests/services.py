@@ -1,4 +1,4 @@
-"""Real PostgreSQL and SeaweedFS on loopback."""
+"""Real PostgreSQL, PgBouncer, SeaweedFS and nginx on loopback."""
 
 import itertools
 import json
@@ -7,9 +7,12 @@ import secrets
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
+from textwrap import dedent
 
 import httpx
+import psutil
 import psycopg
 
 from tests.harness import eventually, free_port
@@ -17,7 +20,7 @@ from tests.harness import eventually, free_port
 
 def program(name):
     debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
-    return shutil.which(name) or (str(debian[-1]) if debian else None)
+    return shutil.which(name) or shutil.which(name, path="/usr/sbin") or (str(debian[-1]) if debian else None)
 
 
 def seaweed_ports():
@@ -45,6 +48,19 @@ class Postgres:
 
     def stop(self):
         self._run("pg_ctl", "--wait", "--mode=immediate", "stop")
+
+    @contextmanager
+    def frozen(self):
+        """Its sockets stay open, and nothing answers on them."""
+        parent = psutil.Process(int((self.folder / "data" / "postmaster.pid").read_text().split()[0]))
+        parent.suspend()
+        try:
+            for child in parent.children():
+                child.suspend()
+            yield
+        finally:
+            for process in (*parent.children(), parent):
+                process.resume()
 
     def new_database(self):
         name = f"test{next(self._numbers)}"
@@ -100,3 +116,43 @@ class ObjectStore:
     def close(self):
         self.stop()
         shutil.rmtree(self.folder)
+
+
+@contextmanager
+def _listening(port, files, command):
+    """`command` runs in a new folder that holds `files`."""
+    with tempfile.TemporaryDirectory() as folder:
+        if user := "nobody" if os.geteuid() == 0 else None:
+            shutil.chown(folder, user)
+        for name, text in files.items():
+            Path(folder, name).write_text(text)
+        with subprocess.Popen(command, cwd=folder, user=user, stderr=subprocess.DEVNULL) as process:
+            try:
+                eventually(lambda: any(one.laddr.port == port for one in psutil.Process(process.pid).net_connections()))
+                yield port
+            finally:
+                process.kill()
+
+
+def pgbouncer(postgres):
+    """It lends a connection for one transaction, and another for the next."""
+    settings = f"""
+        [databases]
+        * = host=127.0.0.1 port={postgres.port}
+        [pgbouncer]
+        listen_addr = 127.0.0.1
+        listen_port = {(port := free_port())}
+        unix_socket_dir =
+        auth_type = trust
+        auth_file = users
+        pool_mode = transaction
+        server_round_robin = 1
+    """
+    return _listening(port, {"ini": dedent(settings), "users": '"test" ""'}, [program("pgbouncer"), "ini"])
+
+
+def nginx(locations):
+    folders = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    server = f"server {{ listen 127.0.0.1:{(port := free_port())}; {locations} }}"
+    settings = f"daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {folders} {server} }}"
+    return _listening(port, {"conf": settings}, [program("nginx"), "-p", ".", "-c", "conf", "-e", "log"])

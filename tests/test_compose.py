@@ -42,6 +42,7 @@ def test_the_services_commands_and_settings_train_a_model(launch, postgres):
     on_loopback |= {'"dask-scheduler",': '"127.0.0.1",', "//dask-scheduler": "//127.0.0.1", "-dir=/data": "-dir=."}
     on_loopback |= {":8333": f":{ports['s3.port']}", ":8888": f":{ports['filer.port']}", '"8786"': f'"{scheduler}"'}
     on_loopback |= {":8786": f":{scheduler}", ":8787": f":{free_port()}", ":8788": f":{free_port()}"}
+    on_loopback |= {"+S /data": "+S ../s3", '"9100"': f'"{(metrics := free_port())}"'}
     for old, new in on_loopback.items():
         text = text.replace(old, new)
     services = json.loads(text)["services"]
@@ -54,7 +55,7 @@ def test_the_services_commands_and_settings_train_a_model(launch, postgres):
     def up(name, before=(), after=(), **more):
         service = services[name]
         return launch(
-            name, command=(*before, *service["command"], *after), PATH=path, **service["environment"], **more
+            name, command=(*before, *service["command"], *after), PATH=path, **service.get("environment", {}), **more
         ).launch()
 
     def is_healthy(name, process):
@@ -62,6 +63,9 @@ def test_the_services_commands_and_settings_train_a_model(launch, postgres):
         variables = environment(**process.variables)
         return not subprocess.run(check, shell=kind == "CMD-SHELL", env=variables, capture_output=True).returncode
 
+    (volume := launch("s3").folder / "probe").touch()
+    has_attributes = not subprocess.run(["chattr", "-S", volume], capture_output=True).returncode
+    assert up("s3-sync").process.wait(10) == 0
     started = {"s3": up("s3", [program("weed")], [f"-{name}={port}" for name, port in ports.items()])}
     started |= {
         "dask-scheduler": up("dask-scheduler"),
@@ -77,3 +81,10 @@ def test_the_services_commands_and_settings_train_a_model(launch, postgres):
     assert "dask=spread" in started["worker"].log
     assert "dask=failed" not in started["worker"].log
     assert Client(f"http://127.0.0.1:{ports['s3.port']}").get("/gdserve").status_code == 403
+    assert (
+        'gdserve_jobs_ended_total{status="succeeded"} 1' in Client(f"http://127.0.0.1:{metrics}").get("/metrics").text
+    )
+    written = [*volume.parent.glob("*.dat"), *volume.parent.glob("filerldb2/*/*.log")]
+    assert len({path.suffix for path in written}) == 2
+    flags = subprocess.run(["lsattr", *written], capture_output=True, text=True).stdout.splitlines()
+    assert ["S" in line.split()[0] for line in flags] == [True] * len(written) * has_attributes

@@ -14,12 +14,14 @@ from gdcore.matrix.layout import Layout
 from gdcore.matrix.moments import measure
 from gdcore.matrix.scaling import unscaled
 from gdcore.objective import metrics
+from gdcore.objective.curves import Histogram, Outcomes, Pairs
 from gdcore.objective.family import Loss
 from gdcore.objective.intervals import Errors
 from gdcore.objective.metrics import Metrics
 from gdcore.objective.objective import Objective
 from gdcore.objective.penalty import Penalty
 from gdcore.solvers.newton import QuasiNewton
+from gdcore.solvers.state import State
 from gdcore.storage import storable
 
 Method = Literal["leave_one_out", "folds", "validation", "before_update"]
@@ -38,6 +40,12 @@ class Judgement:
     metrics: Metrics
     baseline: Metrics
     errors: Errors | None = None  # of a number target
+    outcomes: Outcomes | None = None
+
+    def at(self, threshold: float) -> "Judgement":
+        assert self.outcomes
+        (model, _, baseline), figures = vars(self.outcomes).values(), self.metrics
+        return replace(self, metrics=figures | model.at(threshold), baseline=self.baseline | baseline.at(threshold))
 
     def shown(self) -> dict[str, Any]:
         return {"method": self.method, "rows": self.rows, "metrics": self.metrics, "baseline": self.baseline}
@@ -56,8 +64,16 @@ def constant_scores(objective: Objective) -> Floats:
 
 
 def of_scores(
-    method: Method, loss: Loss, scores: Floats, constant: Floats, rows: Block, row_weights: Floats | None
+    method: Method,
+    loss: Loss,
+    scores: Floats,
+    constant: Floats,
+    rows: Block,
+    row_weights: Floats | None,
+    threshold: object = None,
 ) -> Judgement:
+    """`threshold` is the option. The figures heed it only once `Judgement.at` is called."""
+
     def figures(of: Floats) -> Metrics:
         found = metrics.in_full(loss, of, rows.targets, row_weights)
         return {name: value for name, value in found.items() if name != "confusion_matrix"}
@@ -65,16 +81,22 @@ def of_scores(
     count, errors = len(scores), None if loss.link.classifies else Errors.of(loss, scores, rows.targets)
     baseline = np.tile(constant, (count, 1)) + (rows.offsets[:, None] if len(rows.offsets) else 0)
     weight = count if row_weights is None else float(row_weights.sum())
-    return Judgement(method, count, weight, figures(scores), figures(baseline), errors)
+    link, classes = loss.link, loss.link.classifies and max(2, scores.shape[1])
+    outcomes = Outcomes(
+        Histogram.of(link, scores, rows.targets, row_weights, threshold) if classes else None,
+        Pairs.of(link, scores, loss.in_own_units(rows.targets)) if classes != 2 else None,
+        Histogram.of(link, baseline, rows.targets, row_weights, threshold) if threshold is not None else None,
+    )
+    return Judgement(method, count, weight, figures(scores), figures(baseline), errors, outcomes)
 
 
 def of_rows(
-    method: Method, objective: Objective, weights: Floats, means: Floats, constant: Floats, rows: Design
+    method: Method, objective: Objective, weights: Floats, state: State, constant: Floats, rows: Design
 ) -> Judgement:
-    """`means` and `constant` come from the training rows."""
+    """`constant` comes from the training rows."""
     rows = rows.sample(max(2_000, MOST_CELLS // rows.outputs**2 * min(rows.outputs, 20)))
-    scores = objective.scores(rows.layout.with_unseen(weights, means, objective.scaling.scale), rows)
-    return of_scores(method, objective.loss, scores, constant, rows.whole, rows.row_weights)
+    scores = objective.scores(rows.layout.with_unseen(weights, state.means, objective.scaling.scale), rows)
+    return of_scores(method, objective.loss, scores, constant, rows.whole, rows.row_weights, state.options.threshold)
 
 
 def for_all_rows(of_sample: Judgement, seen: Metrics, all_seen: Metrics, baseline: Metrics) -> Judgement:
@@ -84,6 +106,17 @@ def for_all_rows(of_sample: Judgement, seen: Metrics, all_seen: Metrics, baselin
         if whole is not None and (left_out := figures.get(name)) is not None and (sampled := seen[name]) is not None:
             figures[name] = whole + left_out - sampled
     return replace(of_sample, metrics=figures, baseline=of_sample.baseline | baseline)
+
+
+def with_fold(folds: list[Judgement], new: Judgement) -> list[Judgement]:
+    """The last holds the outcomes of all, which keeps the checkpoint of a search small."""
+    if not (folds and folds[-1].outcomes and new.outcomes):
+        return [*folds, new]
+    return [
+        *folds[:-1],
+        replace(folds[-1], outcomes=None),
+        replace(new, outcomes=folds[-1].outcomes.plus(new.outcomes)),
+    ]
 
 
 def pooled(folds: list[Judgement], variance: float) -> Judgement:
@@ -109,7 +142,7 @@ def pooled(folds: list[Judgement], variance: float) -> Judgement:
     rows, weight = sum(fold.rows for fold in folds), sum(fold.weight for fold in folds)
     figures = mean([one.metrics for one in folds]), mean([one.baseline for one in folds])
     errors = [fold.errors for fold in folds if fold.errors]
-    return Judgement("folds", rows, weight, *figures, Errors.joined(errors) if errors else None)
+    return Judgement("folds", rows, weight, *figures, Errors.joined(errors) if errors else None, folds[-1].outcomes)
 
 
 def baseline_notices(judgement: Judgement) -> list[Notice]:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -22,18 +23,27 @@ _COMMON = {"error_model": "numpy", "_nrt": False}
 _REORDER = {"reassoc", "contract", "nsz"}
 
 
+def _can_cache(function: Callable[..., Any]) -> bool:
+    """Not where neither the installation nor the user's home can be written."""
+    try:
+        FunctionCache(function)
+    except RuntimeError:
+        return False
+    return True
+
+
 def kernel(function: F) -> F:
     """An entry point from Python, cached on disk."""
     # numba's cache misses an edit to a callee in another file, but it is keyed by this name.
     function.__qualname__ += f"_{_DIGEST}"
-    return cast(F, numba.njit(cache=True, nogil=True, fastmath=_REORDER, **_COMMON)(function))
+    return cast(F, numba.njit(cache=_can_cache(function), nogil=True, fastmath=_REORDER, **_COMMON)(function))
 
 
 def callback(function: Callable[..., Any], signature: Any, callee: Callable[..., Any]) -> Any:
     """A function that kernels call by its address, cached on disk until the file of `callee` changes."""
     digest = hashlib.sha256(_SOURCES + Path(inspect.getfile(callee)).read_bytes()).hexdigest()[:12]
     function.__qualname__ = f"{function.__name__}_{callee.__qualname__}_{digest}"
-    return numba.cfunc(signature, cache=True, fastmath=_REORDER, **_COMMON)(function)
+    return numba.cfunc(signature, cache=_can_cache(function), fastmath=_REORDER, **_COMMON)(function)
 
 
 def routine(function: F) -> F:

@@ -39,9 +39,16 @@ def on_interrupt_check(listener: Callable[[], None]) -> Iterator[None]:
         _listeners.reset(token)
 
 
+@cache
+def core_count() -> int:
+    """Within the process's affinity and its container's quota."""
+    import joblib  # slow to import
+
+    return int(joblib.cpu_count())
+
+
 def thread_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(os.environ.get("GDCORE_THREADS", cores))
+    return int(os.environ.get("GDCORE_THREADS") or core_count())
 
 
 @cache

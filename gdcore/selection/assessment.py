@@ -6,11 +6,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from gdcore.errors import Notice
+from gdcore.errors import Notice, TrainingError
 from gdcore.inference import held_out, leave_one_out
 from gdcore.inference.held_out import Judgement
 from gdcore.inference.leaks import leak_notices
 from gdcore.matrix.design import spread_rows
+from gdcore.objective.curves import Outcomes
 from gdcore.objective.intervals import Errors
 from gdcore.objective.metrics import of_training_rows, variance
 from gdcore.objective.quadratic import Hessian
@@ -68,15 +69,16 @@ class Assessment:
         if self.options.folds:
             return None
         if held:
-            return held_out.of_rows("validation", objective, self._weights, state.means, state.constant, held)
+            return held_out.of_rows("validation", objective, self._weights, state, state.constant, held)
         if state.warm:
-            return held_out.of_rows("before_update", objective, state.start, state.means, state.constant, rows)
+            return held_out.of_rows("before_update", objective, state.start, state, state.constant, rows)
         return self._one_by_one() if self._is_wanted else None
 
     @property
     def _is_wanted(self) -> bool:
         source = self.fitter.source
-        is_asked = self._state.options.method not in TEXTBOOK or source.roles.group or source.roles.time
+        needs_it = source.roles.group or source.roles.time or self.options.threshold == "f1"
+        is_asked = self._state.options.method not in TEXTBOOK or needs_it
         return bool(self.options.folds or (is_asked and self.split.training.observations >= FEWEST_ROWS))
 
     @property
@@ -100,7 +102,7 @@ class Assessment:
             return None
         judged = rows if found.factors is None and valid.all() else rows.take(found.rows[valid])
         row_weights = None if (of_rows := weights_of(found, rows.row_weights)) is None else of_rows[valid]
-        judge = partial(held_out.of_scores, "leave_one_out", objective.loss)
+        judge = partial(held_out.of_scores, "leave_one_out", objective.loss, threshold=self.options.threshold)
         judgement = judge(found.scores[valid], state.constant, judged.whole, row_weights)
         if found.factors is None or state.options.class_weight or objective.loss.scale:
             return judgement
@@ -141,12 +143,29 @@ class Assessment:
         if state.options.method not in TEXTBOOK and (hessian := self._measured[1]).matrices.size <= REMEMBERED_CELLS:
             state.learnt = remembered(objective, state, hessian)
         state.earlier, state.errors = None, None if objective.design.classes else self._errors(judgement)
+        self._keep_threshold(outcomes := judgement.outcomes if judgement else None)
         if not judgement:
             return None, []
+        if outcomes:
+            kept = replace(outcomes, baseline=None)
+            state.outcomes = state.outcomes.plus(kept) if state.warm and state.outcomes else kept
+            judgement = (
+                judgement.at(threshold) if isinstance(threshold := state.options.threshold, float) else judgement
+            )
         loss, baseline = judgement.metrics["loss"], judgement.baseline["loss"]
         is_suspect = not state.warm and loss is not None and baseline and loss < baseline / 2
         notices = leak_notices(self.split.training) if is_suspect else held_out.baseline_notices(judgement)
         return judgement, notices if is_suspect and notices else notices + self._hints()
+
+    def _keep_threshold(self, outcomes: Outcomes | None) -> None:
+        if self.options.threshold != "f1":
+            return
+        if not (outcomes and outcomes.histogram and outcomes.histogram.has_both_classes):
+            message = (
+                "threshold=f1 is chosen on held-out rows, and there are not enough of both classes. Give a number."
+            )
+            raise TrainingError("too_few_rows", message)
+        self._state.options = self._state.options.but(threshold=outcomes.histogram.best_f1())
 
     def _errors(self, judgement: Judgement | None) -> Errors:
         """Without held-out rows, the training errors stand in, enlarged by what least squares takes of them."""

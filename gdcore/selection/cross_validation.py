@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from gdcore.errors import Diverged
-from gdcore.inference.held_out import Judgement
+from gdcore.inference.held_out import Judgement, with_fold
 from gdcore.kernels.types import Floats
 from gdcore.matrix.scaling import in_own_units
 from gdcore.objective.metrics import Metrics
@@ -125,7 +125,7 @@ class CrossValidation:
             objective, weights = training.solver.objective, training.keep_best().weights
             metrics, judgement = self.judge.judge(self._fit, fold, in_full=not self._along_path)
             candidate.folds.append(metrics)
-            candidate.judgements += [judgement] if judgement else []
+            candidate.judgements = with_fold(candidate.judgements, judgement) if judgement else []
             if self._along_path:
                 search.starts[fold] = in_own_units(weights, objective.scaling, objective.design.layout.bias)
         return training.done

@@ -34,7 +34,7 @@ class _Folded:
         if not in_full:
             return metrics, None
         constant = held_out.constant_scores(objective if kept is objective.design else objective.on(kept))
-        return metrics, held_out.of_rows("folds", objective, state.last.weights, state.means, constant, held)
+        return metrics, held_out.of_rows("folds", objective, state.last.weights, state, constant, held)
 
 
 class ByFolds(_Folded):

@@ -29,6 +29,7 @@ from gdcore.solvers.state import EpochResult, State
 from gdcore.solvers.training import Training
 from gdcore.solvers.warm_start import with_new_slots
 from gdcore.storage import storable
+from gdcore.terms.drift import Distribution, distributions
 from gdcore.terms.encoder import Encoder
 from gdcore.terms.source import Source
 from gdcore.terms.targets import class_weights
@@ -114,6 +115,8 @@ class ModelSelection:
         self._check_width()
         if source.target.classes and isinstance(options.class_weight, dict):
             class_weights(options, source.target.classes, source.target.numbers, None)
+        if options.threshold is not None:
+            option_checks.check_threshold(options.loss.link, source.outputs)
         source.check(self.encoder)
         self._fitter  # noqa: B018 (it checks `init`)
 
@@ -283,6 +286,15 @@ class ModelSelection:
         )
         columns = {column.name: column for column in self.source.columns(self.encoder, self.rows.numbers[taken])}
         return describe_terms(model, columns, design.take(taken).whole)
+
+    def distributions(self) -> list[Distribution] | None:
+        """Of the model's columns, with those of the models that it goes on from, unless one of these kept none."""
+        if self.parent and not self.parent.distributions:
+            return None
+        rows = self.rows.numbers
+        size = max(1_000, min(2 * DESCRIBED_ROWS, DESCRIBED_CELLS // (self._split.training.columns + 1)))
+        sample = self.source.columns(self.encoder, rows[spread_rows(len(rows), size)], with_arrays=True)
+        return distributions(self.encoder, sample, len(rows), self.parent.distributions if self.parent else None)
 
     def judged(self) -> tuple[dict[str, Any] | None, list[Notice]]:
         """The held-out figures, and what they show. It also gives the state what a warm start needs."""

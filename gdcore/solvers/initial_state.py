@@ -67,7 +67,7 @@ def continued_state(design: Design, moments: Moments, requested: Options, parent
     encoding = parent.centre, parent.scale, parent.means
     state = State(requested, options, *encoding, start, parent.rows_seen, parent.row_weight, parent.epoch, warm=True)
     state.all_levels, state.constant = parent.all_levels, parent.constant
-    state.errors = parent.errors
+    state.errors, state.outcomes = parent.errors, parent.outcomes
     state.chose_l2 = parent.chose_l2 and options.l2 == faded_l2(parent, design.rows)
     if options.method == "auto":
         state.earlier, state.rows_seen = _with_level_priors(parent, design, options), parent.rows_seen + design.rows

@@ -13,6 +13,7 @@ from gdcore.matrix.design import Design
 from gdcore.matrix.layout import Layout
 from gdcore.matrix.moments import Moments
 from gdcore.matrix.scaling import with_all_levels
+from gdcore.objective.curves import Outcomes
 from gdcore.objective.intervals import Errors
 from gdcore.objective.metrics import Metrics
 from gdcore.objective.objective import Objective, Point
@@ -20,6 +21,7 @@ from gdcore.objective.penalty import Penalty
 from gdcore.objective.quadratic import Quadratic
 from gdcore.options import Options
 from gdcore.storage import Array, Integers, storable
+from gdcore.terms.drift import Distribution
 
 COSINE_EPOCHS = 500  # where `epochs` is `auto`
 
@@ -107,6 +109,8 @@ class State:
     learnt: Quadratic | None = None  # all rows so far, for the next one
     constant: Array | None = None  # the scores of a model of the bias alone
     errors: Errors | None = None  # on held-out rows, for intervals
+    outcomes: Outcomes | None = None  # on held-out rows too
+    distributions: list[Distribution] | None = None  # of the columns in training, for drift
     trained_on: Integers | None = None  # a bit for each row of the table, unless all were trained on
 
     @property

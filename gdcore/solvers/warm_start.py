@@ -16,7 +16,7 @@ from gdcore.solvers.state import State
 FEW_ROWS = 0.1  # of those that a model has learnt from
 # What a warm start takes over: what the weights mean, which it cannot change, and how they were trained.
 _FIXED = ("formula", "family", "proportions", "standardize", "fit_bias", "positive_class", "init")
-_OBJECTIVE = ("l1", "l2", "huber_delta", "quantile", "theta", "tweedie_power", "class_weight", "seed")
+_OBJECTIVE = ("l1", "l2", "huber_delta", "quantile", "theta", "tweedie_power", "class_weight", "seed", "threshold")
 
 
 def continued_options(options: Options, parent: State, rows: int) -> Options:

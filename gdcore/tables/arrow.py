@@ -1,6 +1,6 @@
 """Arrow arrays to and from NumPy's. Arrow's own ways import pandas, which takes longer than most tables do to read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,12 @@ def to_strings(texts: Sequence[str]) -> Any:
         data += (joined := "".join(some := texts[start : start + step])).encode()
         offsets[1:][start : start + step] = list(map(len, some if joined.isascii() else map(str.encode, some)))
     return pa.Array.from_buffers(pa.large_string(), len(texts), [None, *map(pa.py_buffer, (offsets.cumsum(), data))])
+
+
+def to_texts(strings: Any) -> Iterator[Any]:
+    """Some at a time, so that other threads run between."""
+    for start in range(0, len(strings), step := 4096):
+        yield from strings[start : start + step].to_pylist()
 
 
 def as_one_string(content: Any) -> Any:

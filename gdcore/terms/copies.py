@@ -24,7 +24,7 @@ def numbered(keys: Any) -> tuple[Indices, Indices]:
     return groups, np.sort(firsts)
 
 
-def _fingerprints(columns: Sequence[Any]) -> Any:
+def fingerprints(columns: Sequence[Any]) -> Any:
     keys = np.zeros(columns[0].shape[0], np.uint64)
     for values in columns:
         if values.ndim == 2:  # einsum sums every row in the same order, as a sparse product does
@@ -42,7 +42,7 @@ def copies_among(table: Iterable[Column], targets: Floats) -> tuple[Indices | No
     Rows of few possible values coincide by chance, and are no copies. Texts vary as freely as measurements do.
     """
     columns = [column.values.astype(float) if holds_text(column) else column.values for column in table]
-    keys = _fingerprints([*columns, np.ascontiguousarray(targets)])
+    keys = fingerprints([*columns, np.ascontiguousarray(targets)])
     groups, firsts = (None, np.arange(len(keys))) if np.diff(np.sort(keys)).all() else numbered(keys)
     is_continuous = _is_continuous([*columns, targets], firsts)
     if groups is None or not is_continuous:

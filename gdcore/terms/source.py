@@ -260,12 +260,11 @@ class Source:
         """Where no other column is of use."""
         return [builder.standalone(call("text", Node("column", name))) for name in self.text_columns]
 
-    def columns(self, encoder: Encoder, rows: Indices | None = None) -> list[Column]:
-        """The cells that the encoder reads, but for those of an array, of which there is nothing to tell."""
+    def columns(self, encoder: Encoder, rows: Indices | None = None, with_arrays: bool = False) -> list[Column]:
+        """The cells that the encoder reads. Of an array there is seldom anything to tell."""
         by_name = {column.name: column for column in self.roles.columns}
-        return [
-            column.take(self._in_table(rows)) for name in encoder.inputs if (column := by_name[name]).values.ndim == 1
-        ]
+        read = (by_name[name] for name in encoder.inputs)
+        return [column.take(self._in_table(rows)) for column in read if with_arrays or column.values.ndim == 1]
 
     def encode(self, encoder: Encoder, rows: Indices | None = None) -> Design:
         table_rows, targets = self._in_table(rows), self.target.numbers

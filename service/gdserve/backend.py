@@ -3,13 +3,17 @@
 import math
 import threading
 from contextlib import suppress
+from functools import partial
 
 import sqlalchemy as sa
 
+from gdserve import telemetry
 from gdserve.datasets.catalog import Datasets
-from gdserve.errors import CannotStart, Conflict, NotFound, Problem
+from gdserve.errors import CannotStart
+from gdserve.health import Health
 from gdserve.jobs.catalog import Jobs
 from gdserve.jobs.distributed import check_dask
+from gdserve.jobs.expiry import expire
 from gdserve.jobs.history import History
 from gdserve.jobs.maintenance import Cleanup, Heartbeat
 from gdserve.jobs.queue import Queue
@@ -18,12 +22,12 @@ from gdserve.jobs.submission import Submissions
 from gdserve.jobs.webhooks import Webhooks, check_secret
 from gdserve.jobs.worker import Kernels, Worker
 from gdserve.memory import MemoryBudget
+from gdserve.models.names import Names
 from gdserve.models.registry import Models
-from gdserve.models.summaries import Summaries, pending_summaries
+from gdserve.models.summaries import Summaries
 from gdserve.settings import Settings
 from gdserve.store.blobs import Blobs
 from gdserve.store.database import Database
-from gdserve.store.faults import as_problem
 from gdserve.store.folder import Folder
 from gdserve.store.migrate import migrate
 from gdserve.store.signals import Signals
@@ -38,19 +42,22 @@ class Backend:
         self.database = database = Database(settings)
         queue = self._migrated()
         self.kernels, self.signals, self.memory = Kernels(), Signals(database), MemoryBudget(settings.memory_bytes)
+        telemetry.MEMORY.set_function(lambda: self.memory.held)
         self.blobs = Blobs(database, settings.storage_url or str(settings.data_dir / "blobs"), settings.cache_bytes)
         if not database.shared:
             self.blobs.sweep(until=math.inf)  # nobody else can be writing one
         self.datasets, self.models = Datasets(database, self.blobs), Models(database)
-        self.summaries = Summaries(database, self.datasets, self.models)
-        self.jobs, self.history = Jobs(database, queue, self.signals), History(database)
+        self.names, self.summaries = Names(database, self.models), Summaries(database, self.datasets, self.models)
+        self.jobs, self.history = Jobs(database, self.models, queue, self.signals), History(database)
         self.submissions = Submissions(
             settings, database, self.datasets, self.models, self.jobs, queue, self.signals, self.memory
         )
-        self.cleanup = Cleanup(database, self.datasets, self.jobs, queue)
+        self.health = Health(self.jobs, self.blobs)
+        summarize = partial(self.summaries.make_outstanding, self.memory)
+        self.cleanup = Cleanup(database, self.jobs, queue, self._expire, summarize, self.datasets.purge)
         self._worker: Worker | None = None
         self._heartbeat: Heartbeat | None = None
-        if settings.workers:
+        if settings.job_slots:
             self._start_worker(queue)
 
     def _migrated(self) -> Queue:
@@ -64,44 +71,32 @@ class Backend:
     def _start_worker(self, queue: Queue) -> None:
         settings, database = self.settings, self.database
         context = RunContext(
-            settings, database, self.blobs, self.datasets, self.models, self.jobs, self.signals, self.stopping
+            settings,
+            database,
+            self.blobs,
+            self.datasets,
+            self.models,
+            self.jobs,
+            self.signals,
+            self.memory,
+            self.stopping,
         )
-        self._worker = Worker(context, Webhooks(settings, database, self.jobs, queue), self.memory, self.kernels)
+        self._worker = Worker(context, Webhooks(settings, database, self.jobs, queue), self.kernels)
         if database.shared:
             self._heartbeat = Heartbeat(
                 database, self.signals, self._worker.id, settings.worker_timeout, self._folder.scratch / "alive"
             )
-        self._worker.start(queue, settings.workers)
+        self._worker.start(queue, settings.job_slots)
+
+    def _expire(self) -> None:
+        if self.settings.keep_days:
+            expire(self.settings.keep_days, self.database, self.jobs, self.models, self.datasets)
 
     def delete_dataset(self, dataset_id: str) -> None:
-        """Its models outlive it, so their summaries are made first."""
-        self.datasets.check_unused(dataset_id)
-        tried: set[str] = set()
-        while True:
-            with self.database.write_even_if_full() as connection:
-                self.datasets.delete(connection, dataset_id)
-                if not (pending := set(pending_summaries(connection, dataset_id)) - tried):
-                    break
-                connection.rollback()
-            for model_id in pending:
-                self._try_summary(model_id)
-            tried |= pending
+        self.datasets.delete(dataset_id)
         with suppress(Exception):  # the cleanup comes back to it
-            self.datasets.sweep()
+            self.datasets.purge()
         self.cleanup.wake()
-
-    def _try_summary(self, model_id: str) -> None:
-        try:
-            self.summaries.get(model_id)
-        except (OSError, NotFound, Conflict) as error:
-            problem: Problem | None = as_problem(error)
-            if problem and problem.status == 503:
-                raise
-
-    def check_ready(self) -> None:
-        with self.database.read() as connection:
-            connection.execute(sa.select(1))
-        self.blobs.check()
 
     def begin_stopping(self) -> None:
         self.stopping.set()

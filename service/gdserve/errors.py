@@ -57,6 +57,10 @@ class Unavailable(Problem):
     status = 503
 
 
+def stopping() -> Unavailable:
+    return Unavailable("stopping", "The server is stopping. Send the request again.")
+
+
 class StorageFull(Problem):
     status = 507
 

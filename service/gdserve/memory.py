@@ -6,25 +6,115 @@ import mmap
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import psutil
 from numpy.typing import DTypeLike, NDArray
 
-from gdserve.errors import TooLarge
+from gdserve.errors import TooLarge, Unavailable
 
 LARGEST_IN_MEMORY = 256 * 2**20
 NEGLIGIBLE = 16 * 2**20
+BYTES_A_ROW = 24  # of the temporaries of a pass over one column
+BYTES_A_TEXT = 128  # beside its characters
+
+Result = TypeVar("Result")
+
+
+class NoRoom(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("memory_busy", "Other work holds the memory that this needs. Try again.")
+
+
+def _available() -> int:
+    sizes = [psutil.virtual_memory().total]
+    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            sizes.append(int(Path(limit).read_text()))
+    return min(sizes)
+
+
+class MemoryBudget:
+    def __init__(self, total: int | None) -> None:
+        self.total = total or int(0.6 * _available())
+        self.negligible = min(NEGLIGIBLE, self.total // 16)
+        self.held, self.lock = 0, threading.Lock()
+        self.waiting = 0  # requests, for which jobs make way
+
+    def check(self, size: int, what: str) -> None:
+        if size > self.total:
+            detail = f"{what} needs about {size:,} bytes of memory, and this server allows {self.total:,}."
+            raise TooLarge(
+                "too_large_for_memory", f"{detail} Make it smaller, or raise MEMORY_BYTES.", limit=self.total
+            )
+
+
+class Reservation:
+    """One piece of work's part of the budget. It never waits: who runs the work decides how to."""
+
+    def __init__(self, budget: MemoryBudget, is_urgent: bool = False) -> None:
+        self.budget, self.needs, self.arrays, self._held = budget, dict[str, int](), 0, 0
+        self._is_urgent = is_urgent
+
+    @property
+    def needed(self) -> int:
+        return sum(self.needs.values())
+
+    def take(self, size: int) -> bool:
+        """So much in all, if that fits beside the others. Small work always does."""
+        budget, more = self.budget, min(size, self.budget.total) - self._held
+        if more <= 0 or size <= budget.negligible:
+            return True
+        # An ordinary request then finds room beside any job, and need not interrupt it.
+        room = budget.total * 9 // 8 if self._is_urgent else budget.total * (not budget.waiting)
+        with budget.lock:
+            if fits := budget.held + more <= room:
+                budget.held, self._held = budget.held + more, self._held + more
+            return fits
+
+    def release(self) -> None:
+        with self.budget.lock:
+            self.budget.held, self._held = self.budget.held - self._held, 0
+
+    def run(self, work: Callable[[], Result]) -> Result:
+        """`work` says what it needs as it learns that, by `reserve`."""
+        self.needs, self.arrays, token = {}, 0, _current.set(self)
+        try:
+            return work()
+        finally:
+            _current.reset(token)
+
+
+_current: ContextVar[Reservation | None] = ContextVar("reservation", default=None)
+
+
+def reserve(**needs: int) -> None:
+    """Bytes, by what they are for. Raises `NoRoom` where others hold them for now."""
+    if reservation := _current.get():
+        reservation.needs |= needs
+        reservation.budget.check(needed := reservation.needed, "This request")
+        if not reservation.take(needed + reservation.arrays):
+            raise NoRoom
+
+
+def _fits_in_memory(size: int) -> bool:
+    if not (reservation := _current.get()):
+        return True
+    arrays = reservation.arrays + size
+    if fits := arrays <= reservation.budget.total // 4 and reservation.take(reservation.needed + arrays):
+        reservation.arrays = arrays
+    return fits
 
 
 def large_array(shape: tuple[int, ...], dtype: DTypeLike, of: int = 1) -> NDArray[Any]:
     """One of `of` such arrays. If they are large together, it is a scratch file that the system pages in and out."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size * of <= LARGEST_IN_MEMORY or size < 2**20:
+    if size < 2**20 or (size * of <= LARGEST_IN_MEMORY and _fits_in_memory(size)):
         return np.empty(shape, dtype)
     with tempfile.TemporaryFile() as file:
         if hasattr(os, "posix_fallocate"):  # a full disk is then an error here, and not a crash later
@@ -49,44 +139,3 @@ def give_back_freed_memory() -> None:
     """glibc keeps what each thread has freed, so that the process would seem to grow with every burst of work."""
     with suppress(AttributeError, OSError, TypeError):
         ctypes.CDLL(None).malloc_trim(0)
-
-
-def _available() -> int:
-    sizes = [psutil.virtual_memory().total]
-    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            sizes.append(int(Path(limit).read_text()))
-    return min(sizes)
-
-
-class MemoryBudget:
-    def __init__(self, total: int | None) -> None:
-        self.total = total or int(0.6 * _available())
-        self._held = 0
-        self._changed = threading.Condition()
-
-    def check(self, size: int, what: str) -> None:
-        if size > self.total:
-            detail = f"{what} needs about {size:,} bytes of memory, and this server allows {self.total:,}."
-            raise TooLarge(
-                "too_large_for_memory", f"{detail} Make it smaller, or raise MEMORY_BYTES.", limit=self.total
-            )
-
-    @contextmanager
-    def holding(self, size: int, while_waiting: Callable[[], object] = bool) -> Iterator[None]:
-        """Waits until `size` fits beside the others. Small work never waits."""
-        size = min(size, self.total) if size > min(NEGLIGIBLE, self.total // 16) else 0
-        while not self._take(size):
-            while_waiting()
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._held -= size
-                self._changed.notify_all()
-
-    def _take(self, size: int) -> bool:
-        with self._changed:
-            fits = self._changed.wait_for(lambda: self._held + size <= self.total, timeout=0.25)
-            self._held += size * fits
-            return fits

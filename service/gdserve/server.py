@@ -8,13 +8,15 @@ import signal
 import socket
 import sys
 import threading
-from typing import NoReturn
+from typing import NoReturn, cast
 
 import uvicorn
+from prometheus_client import start_http_server
 
 from gdserve import telemetry
 from gdserve.api.access import check_address
 from gdserve.api.app import serving
+from gdserve.api.connections import Connection
 from gdserve.backend import Backend
 from gdserve.errors import CannotStart
 from gdserve.settings import Settings
@@ -27,11 +29,17 @@ class _Server(uvicorn.Server):
         super().__init__(config)
         self._backend = backend
 
+    async def on_tick(self, counter: int) -> bool:
+        for connection in list(self.server_state.connections) if counter % 5 == 0 else ():
+            cast(Connection, connection).close_if_silent(self._backend.settings.request_timeout)
+        return await super().on_tick(counter)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Streams and waiters end first, or they would hold the server open."""
         _exit_by_deadline()
         self._backend.begin_stopping()
         await super().shutdown(sockets)
+        await asyncio.sleep(0)  # the requests that it cancelled still answer
         await asyncio.to_thread(self._backend.stop)
         _exit()
 
@@ -49,6 +57,8 @@ def _exit_by_deadline() -> None:
 def _start(settings: Settings) -> Backend:
     telemetry.configure_logging()
     sys.setswitchinterval(0.001)  # requests then wait less for a thread that holds the GIL
+    if settings.metrics_port:
+        start_http_server(settings.metrics_port, settings.host)
     backend = Backend(settings)
     gc.freeze()  # full collections need not walk the libraries again and again
     gc.enable()
@@ -69,6 +79,7 @@ def serve(settings: Settings) -> None:
     listener, backend = _listen(settings), _start(settings)
     config = uvicorn.Config(
         serving(backend),
+        http=Connection,
         log_config=None,
         access_log=False,
         server_header=False,
@@ -84,7 +95,7 @@ def serve(settings: Settings) -> None:
 
 
 def work(settings: Settings) -> None:
-    if not settings.database_url or not settings.workers:
+    if not settings.database_url or not settings.job_slots:
         raise CannotStart(
             "A worker needs DATABASE_URL, and WORKERS of 1 or more. Otherwise gdserve serve runs the jobs."
         )
@@ -92,7 +103,7 @@ def work(settings: Settings) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     backend = _start(settings)
-    telemetry.log.info("Working on up to %d jobs at once", settings.workers)
+    telemetry.log.info("Working on up to %d jobs at once", settings.job_slots)
     stop.wait()
     _exit_by_deadline()
     backend.stop()

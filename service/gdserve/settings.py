@@ -1,10 +1,9 @@
 """Each setting is a flag of `gdserve serve` or `gdserve worker`, and a GDSERVE_ variable."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from gdserve import limits
@@ -23,8 +22,21 @@ class Settings(BaseSettings):
     api_keys: Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)] = Field(
         [], description="Comma-separated keys, one of which callers send as Authorization: Bearer."
     )
-    workers: int = Field(
-        max(2, os.cpu_count() or 2), ge=0, le=1024, description="Jobs run at once in this process; 0 for an API alone."
+    root_path: Annotated[str, AfterValidator(lambda path: path.rstrip("/"))] = Field(
+        "", pattern=r"^(/[\w.~-]+)*/?$", description="The prefix, such as /ml, under which a proxy serves it."
+    )
+    request_timeout: float = Field(
+        30, gt=0, description="Seconds that a request may wait for memory, and that its client may fall silent."
+    )
+    metrics_port: int | None = Field(None, ge=1, le=65535, description="A port on HOST that serves metrics, to anyone.")
+    workers: int | None = Field(
+        None, ge=0, le=1024, description="Jobs run at once in this process; 0 for an API alone. By default the cores."
+    )
+    keep_days: float | None = Field(
+        None,
+        gt=0,
+        le=36_500,
+        description="Deletes older jobs, datasets and models that no name or unfinished job needs.",
     )
     max_upload_bytes: int = Field(limits.UPLOAD_BYTES, ge=1, description="The largest upload, also once unpacked.")
     max_queued_jobs: int = Field(limits.QUEUED_JOBS, ge=1, description="How many jobs may wait.")
@@ -41,3 +53,9 @@ class Settings(BaseSettings):
     dask_scheduler: str | None = Field(None, description="The address of a Dask scheduler, for large jobs.")
     dask_min_cells: int = Field(100_000_000, ge=0, description="Rows × columns × outputs from which a job uses Dask.")
     worker_timeout: float = Field(30, ge=1, description="Seconds until the jobs of a silent worker are taken over.")
+
+    @property
+    def job_slots(self) -> int:
+        from gdcore.matrix.threads import core_count  # too slow to import for --help
+
+        return max(2, core_count()) if self.workers is None else self.workers

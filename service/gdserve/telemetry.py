@@ -1,6 +1,7 @@
 """Logs and Prometheus metrics. Neither holds keys or users' data: only ids, routes, codes and times."""
 
 import logging
+import time
 import traceback
 from functools import cache
 
@@ -15,10 +16,14 @@ REQUEST_SECONDS = Histogram(
     buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60),
 )
 JOBS = Gauge("gdserve_jobs", "Unfinished jobs, in all processes.", ["status"])
+DATABASE_UP = Gauge("gdserve_service_up", "Whether a service answered for this scrape.", ["service"])
+MEMORY = Gauge("gdserve_memory_reserved_bytes", "What jobs and requests hold of MEMORY_BYTES.")
 JOBS_ENDED = Counter("gdserve_jobs_ended", "Jobs that ended in this process.", ["status"])
 EPOCHS = Counter("gdserve_epochs", "Epochs that this process has recorded.")
 PREDICTIONS = Counter("gdserve_predictions", "Rows that this process has predicted.")
 WEBHOOKS = Counter("gdserve_webhook_attempts", "Attempts to deliver a webhook.", ["outcome"])
+
+_quiet_until: dict[str, float] = {}
 
 
 @cache
@@ -30,6 +35,18 @@ def log_fault(subject: str, error: BaseException) -> None:
     """Where it happened, without its message, which may quote a cell."""
     frames = "".join(traceback.format_tb(error.__traceback__))
     log.error("%s fault=%s\n%s", subject, type(error).__qualname__, frames.rstrip())
+
+
+def cause_of(error: BaseException) -> str:
+    """On one line. For failures of other services, whose messages hold no cells."""
+    return repr(f"{type(error).__name__}: {' '.join(str(error).split())}"[:1000])
+
+
+def log_cause(service: str, error: BaseException) -> None:
+    """An outage meets every request, so it is told once in a while."""
+    if (now := time.monotonic()) > _quiet_until.get(service, 0):
+        _quiet_until[service] = now + 5
+        log.warning("%s=failed cause=%s", service, cause_of(error))
 
 
 def configure_logging() -> None:

@@ -9,7 +9,7 @@ from gdserve.api import contract
 from gdserve.api.access import Access
 from gdserve.api.middleware import Middleware
 from gdserve.api.problems import handle_framework_errors
-from gdserve.api.routes import datasets, exports, jobs, models, pages, plots, progress, scoring, system, train
+from gdserve.api.routes import datasets, exports, jobs, models, names, pages, plots, progress, scoring, system, train
 from gdserve.api.shortcut import Shortcut
 from gdserve.backend import Backend
 
@@ -22,6 +22,7 @@ _TAGS = {
     "datasets": "Stored tables.",
     "jobs": "Training, and its progress.",
     "models": "Fitted weights, and what can be done with them.",
+    "names": "What callers use in place of a model's id, and its history.",
     "service": "Health and monitoring.",
 }
 
@@ -29,7 +30,7 @@ _TAGS = {
 def serving(backend: Backend) -> ASGIApp:
     app = create_app()
     app.state.backend = backend
-    return Middleware(Shortcut(app), Access(backend.settings))
+    return Middleware(Shortcut(app), Access(backend.settings), backend.settings.root_path)
 
 
 def create_app() -> FastAPI:
@@ -45,7 +46,7 @@ def create_app() -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
         redoc_url=None,
     )
-    for routes in (train, datasets, jobs, progress, plots, models, scoring, exports, system, pages):
+    for routes in (train, datasets, jobs, progress, plots, models, scoring, exports, names, system, pages):
         app.include_router(routes.router)
     app.mount("/static", pages.PageFiles())
     handle_framework_errors(app)

@@ -33,13 +33,14 @@ _PROBLEMS = {
     400: "The body is malformed.",
     401: "The API key is missing or wrong.",
     403: "A server without keys refuses foreign hosts and other web pages.",
-    404: "There is no such dataset, job or model.",
+    404: "There is no such dataset, job, model or name.",
+    408: "The rest of the request did not arrive.",
     409: "The record is in use, or in the wrong state.",
     413: "The request is past a limit.",
     422: "The data or an option is wrong.",
     429: "The queue is full. `Retry-After` says when to try again.",
     500: "A fault of the server.",
-    503: "The database or the storage does not answer.",
+    503: "The database or the storage does not answer, or the server is busy or stopping.",
     507: "The disk is full.",
 }
 
@@ -134,7 +135,7 @@ def _query_parameters(options: type[BaseModel]) -> list[dict[str, Any]]:
 def _problem_statuses(path: str, method: str, operation: dict[str, Any]) -> list[int]:
     statuses = [403, 500, 503] + [401] * ("security" not in operation)
     if path.startswith("/v1"):
-        statuses += [404, 422] + [400, 413] * ("requestBody" in operation) + [409, 507] * (method != "get")
+        statuses += [404, 422] + [400, 408] * ("requestBody" in operation) + [409, 413] + [507] * (method != "get")
     return sorted(statuses + [429] * (method == "post" and path in ("/v1/train", "/v1/jobs")))
 
 

@@ -1,9 +1,7 @@
 """From what a request carries to checked options and a table."""
 
 import hashlib
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar, cast
 
 from fastapi import Depends, Header, Query, Request
@@ -12,25 +10,27 @@ from pydantic import BaseModel, ValidationError
 from gdcore.errors import quoted, suggestion
 from gdserve import limits
 from gdserve.api.problems import invalid_option
+from gdserve.api.replies import add_header
 from gdserve.api.uploads import Upload, receiving
 from gdserve.backend import Backend
 from gdserve.errors import Invalid, Malformed
-from gdserve.reading import check_json_size, parse_json
-from gdserve.schemas.options import PredictOptions
+from gdserve.reading import parse_json
+from gdserve.reading.source import content_of
+from gdserve.schemas.options import DatasetOptions, PredictOptions
 from gdserve.schemas.reading import ReadOptions
 from gdserve.store.idempotency import Once
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
-_LISTS = ("features", "exclude", "categorical", "missing_values", "types")
+_LISTS = ("features", "exclude", "categorical", "missing_values", "types", "keep")
 _OBJECTS = ("search", "metadata", "class_weight", "init", "baselines")
 _DEFAULTS: dict[type, BaseModel] = {schema: schema() for schema in (ReadOptions, PredictOptions)}
-MOST_TO_READ = 2**30  # all forms but JSON are read in pieces
 
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
 After = Annotated[str | None, Query(description="The id of the last item of the page before.")]
 Prefer = Annotated[
-    str | None, Header(description="`wait=N` holds the reply until the job ends, for N seconds (60 at most).")
+    str | None,
+    Header(alias="prefer", description="`wait=N` holds the reply until the job ends, for N seconds (60 at most)."),
 ]
 IdempotencyKey = Annotated[
     str | None, Header(min_length=1, max_length=255, description="A repeat with the same key makes nothing new.")
@@ -42,10 +42,9 @@ def backend_of(request: Request) -> Backend:
     return backend
 
 
-def wait_seconds(prefer: str | None, default: float = 0) -> float:
-    if asked := re.search(r'\bwait\s*=\s*"?(\d{1,9}(?:\.\d+)?)', prefer or "", re.IGNORECASE):
-        return min(float(asked[1]), limits.WAIT_SECONDS)
-    return 0 if "respond-async" in (prefer or "") else default
+def created(request: Request, kind: str, record_id: str) -> None:
+    request.scope["created"] = record_id
+    add_header(request, "location", f"{request.scope['root_path']}/v1/{kind}/{record_id}")
 
 
 def once(request: Request, key: str | None, upload: Upload) -> Once:
@@ -53,7 +52,9 @@ def once(request: Request, key: str | None, upload: Upload) -> Once:
     if not key or not upload.digest:
         return Once()
     fields = sorted(upload.fields, key=lambda field: field[0])
-    return Once(key, hashlib.sha256(repr((request.scope["path"], upload.digest.digest(), fields)).encode()).hexdigest())
+    return Once(
+        key, hashlib.sha256(repr((request.scope["route"].path, upload.digest.digest(), fields)).encode()).hexdigest()
+    )
 
 
 def from_fields(fields: list[tuple[str, str]]) -> dict[str, Any]:
@@ -118,8 +119,7 @@ def only_options(schema: type[Schema], given: dict[str, Any]) -> Schema:
 
 
 def json_object(upload: Upload) -> dict[str, Any]:
-    check_json_size(upload.size)
-    if not isinstance(value := parse_json(upload.read()), dict):
+    if not isinstance(value := parse_json(content_of(upload.source)), dict):
         raise Invalid("invalid_body", "The body should be a JSON object.")
     return value
 
@@ -128,8 +128,7 @@ def object_with(upload: Upload, *keys: str) -> dict[str, Any] | None:
     """The body, if it is one JSON object that has one of these keys. Other bodies are tables."""
     if not upload.is_json_object or upload.size > limits.JSON_BYTES:
         return None
-    body = upload.read()
-    if not any(f'"{key}"'.encode() in body for key in keys):
+    if isinstance(body := upload.source, bytes) and not any(f'"{key}"'.encode() in body for key in keys):
         return None
     try:
         value = json_object(upload)
@@ -138,23 +137,13 @@ def object_with(upload: Upload, *keys: str) -> dict[str, Any] | None:
     return value if value.keys() & set(keys) else None
 
 
+def filename_of(upload: Upload, options: DatasetOptions) -> str | None:
+    return "".join(filter(str.isprintable, options.filename or upload.filename))[:255] or None
+
+
 async def receive_options(request: Request) -> tuple[dict[str, Any], Upload]:
     """For routes that take no table: a JSON object, or form fields."""
     async with receiving(request, limits.OPTIONS_BYTES) as upload:
         if upload.has_file:
             raise Invalid("invalid_body", "This route takes no file. POST it to /v1/train or /v1/datasets.")
         return merged(upload.fields, {} if upload.is_form else json_object(upload)), upload
-
-
-@contextmanager
-def room_to_read(backend: Backend, upload: Upload) -> Iterator[None]:
-    """Waits until there is memory for the parsed table, going by its form."""
-    head = upload.head.lstrip(b"\xef\xbb\xbf \t\r\n")
-    if head.startswith((b"{", b"[")):
-        size = 15 * upload.size
-    elif head.startswith((b"PK", b"\x1f\x8b", b"PAR1")):
-        size = min(300 * upload.size, MOST_TO_READ)
-    else:
-        size = min(10 * upload.size, MOST_TO_READ)
-    with backend.memory.holding(size):
-        yield

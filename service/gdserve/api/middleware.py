@@ -1,5 +1,6 @@
 """What every request passes through: an id, the access check, errors as problems, a log line and a metric."""
 
+import asyncio
 import os
 import re
 import time
@@ -10,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from gdserve import telemetry
 from gdserve.api.access import Access
 from gdserve.api.problems import problem_reply
-from gdserve.errors import Malformed, Problem
+from gdserve.errors import Malformed, Problem, stopping
 from gdserve.store.faults import as_problem
 
 _PLAIN_ID = re.compile(rb"[\w-]{1,64}")
@@ -21,11 +22,17 @@ _UNLOGGED = ("/healthz", "/readyz", "/metrics")
 
 
 class Middleware:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
+    def __init__(self, app: ASGIApp, access: Access, root_path: str) -> None:
+        self._app, self._access, self._root = app, access, root_path
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, headers, status = time.perf_counter(), dict(scope["headers"]), 0
+        path, method = scope["path"], scope["method"]
+        if self._root and (path + "/").startswith(self._root + "/"):  # a proxy may or may not take it off
+            path = path.removeprefix(self._root) or "/"
+        # A copy, since the server leaves the body out by the method in its own.
+        own = {"path": self._root + path, "root_path": self._root, "method": "GET" if method == "HEAD" else method}
+        scope = {**scope, **own, "reply_headers": {}}
         given_id = headers.get(b"x-request-id", b"")
         request_id = given_id if _PLAIN_ID.fullmatch(given_id) else os.urandom(8).hex().encode()
 
@@ -35,22 +42,28 @@ class Middleware:
                 status = message["status"]
                 message["headers"] = [
                     *message["headers"],
+                    *((name.encode(), value.encode()) for name, value in scope["reply_headers"].items()),
                     (b"x-request-id", request_id),
                     (b"x-content-type-options", b"nosniff"),
                 ]
             await send(message)
 
         try:
-            self._access.check(scope["path"], headers)
+            self._access.check(path, headers)
             await self._app(scope, receive, send_marked)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             problem = _problem(error, request_id.decode())
             if not status:
                 await problem_reply(problem)(scope, receive, send_marked)
+        finally:
+            if reservation := scope.get("reservation"):
+                reservation.release()
         _observe(scope, status, time.perf_counter() - started, request_id.decode())
 
 
-def _problem(error: Exception, request_id: str) -> Problem:
+def _problem(error: BaseException, request_id: str) -> Problem:
+    if isinstance(error, asyncio.CancelledError):
+        return stopping()
     if isinstance(error, ClientDisconnect):
         return Malformed("incomplete_request", "The connection closed before the body was complete.")
     if problem := as_problem(error):

@@ -1,59 +1,66 @@
 """Predictions as JSON or CSV. A long reply is streamed, so that it never stands in memory whole."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from fastapi import Response
 from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
 
-from gdserve.api.replies import as_text_cell, csv_bytes, json_bytes, json_reply
+from gdserve.api.replies import as_text_cell, csv_bytes
+from gdserve.json_output import Long, stretches
 from gdserve.models.scoring import Scored
+from gdserve.reading import Kept
+from gdserve.reading.cells import cell_text
 
-STRETCH_CELLS = 2**16
-
-
-def _stretches(scored: Scored) -> list[slice]:
-    size = max(1, STRETCH_CELLS // scored.scores.shape[1])
-    return [slice(start, start + size) for start in range(0, len(scored.scores), size)]
+CSV_CELLS = 2**16
 
 
-def predictions_as_json(scored: Scored, beside: dict[str, Any], **headers: str) -> Response:
-    """`beside` holds the reply's other fields."""
-    if scored.scores.size > STRETCH_CELLS:
-        return StreamingResponse(_json_pieces(scored, beside), headers=headers, media_type="application/json")
-    everything = slice(None)
-    fields = {"predictions": scored.predictions(everything), "probabilities": scored.probabilities(everything)}
-    fields |= {} if scored.error_bounds is None else {"intervals": scored.intervals(everything)}
-    return json_reply(beside | fields, 200, **headers)
-
-
-def _json_pieces(scored: Scored, beside: dict[str, Any]) -> Iterator[bytes]:
-    def long_list(start: bytes, values_of: Callable[[slice], Any]) -> Iterator[bytes]:
-        for rows in _stretches(scored):
-            yield (b"," if rows.start else start) + json_bytes(values_of(rows))[1:-1]
-
-    yield from long_list(json_bytes(beside)[:-1] + b',"predictions":[', scored.predictions)
+def prediction_fields(scored: Scored, kept: dict[str, Kept]) -> dict[str, Any]:
+    (rows, outputs), model = scored.scores.shape, scored.scorer.model
+    fields: dict[str, Any] = {
+        "predictions": Long(scored.predictions, rows),
+        "probabilities": Long(scored.probabilities, rows, outputs) if model.link.name == "logit" else None,
+    }
+    if kept:
+        fields["kept"] = {name: Long(partial(_kept_json, own), rows) for name, own in kept.items()}
     if scored.error_bounds is not None:
-        yield from long_list(b'],"intervals":[', scored.intervals)
-    if scored.probabilities(slice(1)) is None:
-        yield b'],"probabilities":null}'
-    else:
-        yield from long_list(b'],"probabilities":[', scored.probabilities)
-        yield b"]}"
+        fields["intervals"] = Long(scored.intervals, rows)
+    if scored.explanation:
+        (base, parts), names = scored.explanation, model.encoder.layout.names
+        base, parts, scores = (one[..., 0] if outputs == 1 else one for one in (base, parts, scored.scores))
+
+        def contributions(some: slice) -> list[dict[str, Any]]:
+            return [dict(zip(names, row, strict=True)) for row in parts[some].tolist()]
+
+        fields |= {"scores": Long(lambda some: scores[some].tolist(), rows, outputs), "base_value": base.tolist()}
+        fields["contributions"] = Long(contributions, rows, len(names) * outputs)
+    return fields
 
 
-def predictions_as_csv(scored: Scored) -> Response:
+def _kept_json(kept: Kept, rows: slice) -> bytes:
+    return to_json(kept[rows], inf_nan_mode="null", bytes_mode="hex", fallback=str)
+
+
+def predictions_as_csv(scored: Scored, kept: dict[str, Kept]) -> Response:
     headers = {"notices": ", ".join(dict.fromkeys(notice.code for notice in scored.notices))}
-    pieces = (csv_bytes(_csv_columns(scored, rows), header=not rows.start) for rows in _stretches(scored))
-    if scored.scores.size > STRETCH_CELLS:
+    parts = stretches(len(scored.scores), scored.scores.shape[1] + len(kept), CSV_CELLS)
+    pieces = (csv_bytes(_csv_columns(scored, kept, rows), header=not rows.start) for rows in parts)
+    if len(parts) > 1:
         return StreamingResponse(pieces, headers=headers, media_type="text/csv")
-    return Response(b"".join(pieces), headers=headers, media_type="text/csv")
+    return Response(next(pieces), headers=headers, media_type="text/csv")
 
 
-def _csv_columns(scored: Scored, rows: slice) -> Iterator[tuple[str, Any]]:
+def _kept_cell(cell: object) -> str | None:
+    return (as_text_cell(cell) if isinstance(cell, str) else cell_text(cell)) or None
+
+
+def _csv_columns(scored: Scored, kept: dict[str, Kept], rows: slice) -> Iterator[tuple[str, Any]]:
     encoding, predictions = scored.scorer.encoding, scored.predictions(rows)
     classes = encoding.classes or []
     as_cells = {label: as_text_cell(label) for label in classes if isinstance(label, str)}
+    yield from ((name, list(map(_kept_cell, own[rows]))) for name, own in kept.items())
     yield "prediction", list(map(as_cells.get, predictions)) if as_cells else predictions
     if scored.error_bounds is not None:
         yield from zip(("low", "high"), scored.intervals(rows).T, strict=True)

@@ -8,6 +8,7 @@ import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
 from gdcore.errors import quoted
 from gdserve.errors import Invalid, Problem
@@ -55,7 +56,18 @@ async def _invalid_request(_: Request, error: Any) -> Response:
 async def _unrouted(request: Request, error: Any) -> Response:
     code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
     detail = f"There is no route {request.method} {quoted(request.scope['path'])}. /docs lists them."
-    return problem_reply(with_status(Problem(code, detail), error.status_code), error.headers)
+    headers = {"Allow": ", ".join(_allowed(request))} if error.status_code == 405 else error.headers
+    return problem_reply(with_status(Problem(code, detail), error.status_code), headers)
+
+
+def _allowed(request: Request) -> list[str]:
+    """Starlette names only those of the first route that has the path."""
+
+    def is_routed(method: str) -> bool:
+        return any(route.matches({**request.scope, "method": method})[0] == Match.FULL for route in request.app.routes)
+
+    methods = [] if "/static/" in request.scope["path"] else list(filter(is_routed, ("GET", "POST", "PUT", "DELETE")))
+    return ["GET", "HEAD", *methods[1:]] if methods[:1] in ([], ["GET"]) else methods
 
 
 async def _left_to_the_middleware(_: Request, error: Exception) -> Response:

@@ -6,35 +6,40 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-import orjson
 import pyarrow as pa
 from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
 from pyarrow import csv as arrow_csv
 from pydantic import BaseModel
+
+from gdserve.json_output import json_pieces
 
 _FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[+-](?![\d.]+$)")
 
 
-def json_bytes(content: Any) -> bytes:
-    if isinstance(content, BaseModel):
-        return content.model_dump_json().encode()
-    return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
-
-
 def json_reply(content: BaseModel | dict[str, Any], status: int = 200, **headers: str) -> Response:
-    return Response(json_bytes(content), status, headers, "application/json")
+    body = json_pieces(content)
+    return (Response if isinstance(body, bytes) else StreamingResponse)(body, status, headers, "application/json")  # type: ignore[arg-type]
+
+
+def add_header(request: Request, name: str, value: str) -> None:
+    """To whatever reply this request gets."""
+    request.scope["reply_headers"][name] = value
 
 
 def prefers(request: Request, media_type: str) -> bool:
     """Whether `Accept` ranks this type above JSON."""
-    accept = request.headers.get("accept", "").lower()
+    add_header(request, "vary", "Accept")
+    accept = ",".join(request.headers.getlist("accept")).lower()
     if media_type not in accept:
         return False
     ranks = {}
     for position, entry in enumerate(accept.split(",")):
         quality = re.search(r";\s*q=(\d(?:\.\d*)?)", entry)
         ranks[entry.split(";")[0].strip()] = float(quality[1]) if quality else 1.0, -position
-    return ranks.get(media_type, (0.0, 0)) > ranks.get("application/json", (0.0, 0))
+    of_json = next((ranks[kind] for kind in ("application/json", "application/*", "*/*") if kind in ranks), (0.0, 0))
+    own = ranks.get(media_type, (0.0, 0))
+    return own[0] > 0 and (own > of_json if "application/json" in ranks else own[0] >= of_json[0])
 
 
 def as_text_cell(text: str) -> str:

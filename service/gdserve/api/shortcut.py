@@ -19,7 +19,7 @@ class Shortcut:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] == "POST" and (match := _PREDICT.fullmatch(scope["path"])):
+        if scope["method"] == "POST" and (match := _PREDICT.fullmatch(scope["path"], len(scope["root_path"]))):
             scope.update(app=self._app, route=self._route, path_params={"id": match[1]})
             await (await scoring.predict(Request(scope, receive)))(scope, receive, send)
         else:

@@ -27,6 +27,7 @@ class Upload:
 
     def __init__(self, limit: int, fields: list[tuple[str, str]], digests: bool) -> None:
         self.fields, self.size, self.is_form, self.has_file = fields, 0, False, False
+        self.filename = ""
         self.digest = hashlib.sha256() if digests else None
         self._limit, self._head = limit, bytearray()
         self._file: IO[bytes] | None = None
@@ -66,10 +67,6 @@ class Upload:
     def is_json_object(self) -> bool:
         return not self.is_form and self.head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{"
 
-    def read(self) -> bytes:
-        source = self.source
-        return source if isinstance(source, bytes) else source.read_bytes()
-
     def close(self) -> None:
         if self._file:
             self._file.close()
@@ -96,7 +93,9 @@ class _Form:
     def _end_header(self) -> None:
         self._count(len(self._header) + len(self._value))
         if self._header.lower() == b"content-disposition":
-            self._name = parse_options_header(bytes(self._value))[1].get(b"name", b"").decode(errors="replace")
+            given = parse_options_header(bytes(self._value))[1]
+            self._name, filename = (given.get(key, b"").decode(errors="replace") for key in (b"name", b"filename"))
+            self._upload.filename = filename if self._name == "file" else self._upload.filename
         self._header, self._value = bytearray(), bytearray()
 
     def _add_data(self, data: bytes, start: int, end: int) -> None:

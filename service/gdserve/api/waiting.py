@@ -1,12 +1,18 @@
 """Waits for news of a job without holding a thread."""
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from fastapi import Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from gdserve import limits
+from gdserve.api.admission import admitted
+from gdserve.api.inputs import backend_of
+from gdserve.api.replies import add_header, json_reply
 from gdserve.backend import Backend
 from gdserve.schemas.jobs import UNFINISHED, Job
 
@@ -27,9 +33,21 @@ def watching(backend: Backend, job_id: str) -> Iterator[Callable[[float], Awaita
         yield pause
 
 
-async def job_within(backend: Backend, job_id: str, seconds: float) -> Job:
-    """The job once it has ended, or as it stands when the time is up or the server stops."""
-    deadline = time.monotonic() + seconds
+def wait_seconds(request: Request, default: float = 0) -> float:
+    prefer = ",".join(request.headers.getlist("prefer")).lower()
+    add_header(request, "vary", "Prefer")
+    if asked := re.search(r'\bwait\s*=\s*"?(\d{1,9}(?:\.\d+)?)', prefer):
+        add_header(request, "preference-applied", f"wait={(seconds := min(float(asked[1]), limits.WAIT_SECONDS)):g}")
+        return seconds
+    if "respond-async" in prefer and request.method == "POST":
+        add_header(request, "preference-applied", "respond-async")
+        return 0
+    return default
+
+
+async def job_within(request: Request, job_id: str, seconds: float) -> Job:
+    """The job once it has ended, or as it stands when the time is up, the client leaves or the server stops."""
+    backend, deadline = backend_of(request), time.monotonic() + seconds
 
     def look() -> Job | None:
         waits = time.monotonic() < deadline and not backend.stopping.is_set()
@@ -38,4 +56,12 @@ async def job_within(backend: Backend, job_id: str, seconds: float) -> Job:
     with watching(backend, job_id) as pause:
         while not (job := await run_in_threadpool(look)):
             await pause(deadline - time.monotonic())
+            deadline = 0 if await request.is_disconnected() else deadline
     return job
+
+
+async def job_reply(request: Request, job: Job, status: int = 200) -> Response:
+    jobs = backend_of(request).jobs
+    if job.model and not job.model.weights:  # they have to be made
+        return await admitted(request, lambda: json_reply(jobs.whole(job), status))
+    return json_reply(job, status)

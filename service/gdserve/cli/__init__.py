@@ -7,8 +7,17 @@ import typer
 
 _COMMANDS = {
     "serve": ("serving", "serve", "Serve the API and the web page, and run jobs."),
-    "train": ("calling", "train", "Upload a table, train on it and print the weights."),
+    "train": ("calling", "train", "Train on a table and print the weights."),
     "predict": ("calling", "predict", "Print a model's predictions for a table."),
+    "evaluate": ("calling", "evaluate", "Print a model's metrics on a table."),
+    "drift": ("calling", "drift", "Print how far a table is from a model's training rows."),
+    "export": ("calling", "export", "Print a model as SQL, ONNX or JSON; its summary; or a plot."),
+    "upload": ("calling", "upload", "Store tables, or join datasets, as one dataset."),
+    "list": ("records", "list_records", "List datasets, jobs, models or names."),
+    "show": ("records", "show", "Print a dataset, job, model or name."),
+    "name": ("records", "name", "Point a name at a model."),
+    "rollback": ("records", "rollback", "Point a name at the model that had it before."),
+    "delete": ("records", "delete", "Delete datasets, jobs, models or names."),
     "worker": ("serving", "worker", "Run the jobs of other API processes."),
     "backup": ("serving", "backup", "Copy a data folder, also while it is served."),
     "compile": ("serving", "compile_kernels", "Compile the numerical kernels ahead of the first job."),

@@ -2,9 +2,12 @@
 
 import io
 import os
+import re
 import stat
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import httpx
@@ -51,19 +54,36 @@ def _bars() -> Progress:
     return Progress(*columns, TimeElapsedColumn(), console=Console(stderr=True), redirect_stdout=False)
 
 
+def is_dataset(table: str) -> bool:
+    return bool(re.fullmatch("ds_[0-9a-f]{24}", table)) and not Path(table).exists()
+
+
+def _opened(table: str) -> BinaryIO:
+    try:
+        return sys.stdin.buffer if table == "-" else Path(table).open("rb")
+    except OSError as error:
+        raise typer.BadParameter(f"{table!r}: {error.strerror}", param_hint="TABLE") from None
+
+
 class Server:
     def __init__(self, http: httpx.Client, as_json: bool) -> None:
         self._http, self._as_json = http, as_json
 
-    def send(self, path: str, file: BinaryIO, options: dict[str, Any], **headers: str) -> httpx.Response:
-        """Streams the file, with the options that are set."""
-        fields = {name: value for name, value in options.items() if value}
-        with _bars() as bars:
+    def call(self, method: str, path: str, **request: Any) -> httpx.Response:
+        return self._checked(self._http.request(method, path, **request))
+
+    def send(self, path: str, table: str, options: dict[str, Any], **headers: str) -> httpx.Response:
+        """Streams the file, or names the dataset, with the options that are set."""
+        fields = {name: values for name, values in options.items() if values}
+        if is_dataset(table):
+            return self.call("POST", path, params=fields, json={"dataset_id": table}, headers=headers)
+        with _opened(table) as file, _bars() as bars:
             bar = bars.add_task("upload", note="")
             counted: Any = _Counted(
                 file, lambda done, size: bars.update(bar, completed=done, total=size, note=decimal(done))
             )
-            reply = self._http.post(path, data=fields, files={"file": ("table", counted)}, headers=headers)
+            filename = "stdin" if table == "-" else Path(table).name.encode(errors="replace").decode()
+            reply = self._http.post(path, data=fields, files={"file": (filename, counted)}, headers=headers)
         return self._checked(reply)
 
     def follow(self, reply: httpx.Response) -> httpx.Response:
@@ -85,7 +105,7 @@ class Server:
 
     def _checked(self, reply: httpx.Response) -> httpx.Response:
         kind = reply.headers.get("content-type", "").partition(";")[0]
-        if reply.is_success and kind in ("application/json", "text/csv"):
+        if reply.is_success and "x-request-id" in reply.headers:
             return reply
         if kind != "application/problem+json":
             raise Failure(f"{reply.url} answered {reply.status_code}, and not as gdserve does.", UNREACHABLE)

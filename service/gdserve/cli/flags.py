@@ -46,6 +46,7 @@ JOB: Flags = {
     "offset_column": ("COLUMN", "It is added to the score."),
     "baselines": ("JSON", 'The level without a weight, such as {"plan": "basic"}.'),
     "positive_class": ("CLASS", "Which of two classes the score is for."),
+    "threshold": ("X", "The probability from which the model predicts that class; or f1, to choose it."),
     "weight_column": ("COLUMN", "Holds each row's weight."),
     "weight_kind": ("NAME", "For standard errors: precision or frequency."),
     "standard_errors": ("NAME", "auto, classical or robust."),
@@ -60,11 +61,16 @@ JOB: Flags = {
     "warm_start": ("MODEL", "A model to go on from."),
     "time_limit": ("SECONDS", "Stop training after so long."),
     "name": ("NAME", "A name to point at the model."),
+    "promote": ("NAME", "always, or if_better: the name moves only to a model that is no worse."),
     "metadata": ("JSON", "Your own labels."),
     "webhook_url": ("URL", "Is told when the job ends."),
 }
+DATASET: Flags = {"filename": ("TEXT", "To know the dataset by. By default the file's name.")}
+
+SCORING: Flags = {"threshold": ("X", "The probability from which the positive class is predicted.")}
+
 PREDICTION: Flags = {
-    "threshold": ("X", "The probability from which the positive class is predicted."),
+    "keep": ("COLUMN", "Print this column first, as it was sent. Repeatable."),
     "interval": ("X", "Add intervals that hold this share of new targets."),
 }
 READING: Flags = {

@@ -18,7 +18,7 @@ from gdserve.settings import Settings
 def _flags(*left_out: str) -> Flags:
     fields = {name: field for name, field in Settings.model_fields.items() if name not in left_out}
     defaults = {
-        name: "" if field.default in (None, []) else f" Default: {field.default}." for name, field in fields.items()
+        name: "" if field.default in (None, [], "") else f" Default: {field.default}." for name, field in fields.items()
     }
     return {name: ("VALUE", f"{field.description}{defaults[name]}") for name, field in fields.items()}
 
@@ -43,6 +43,8 @@ def _run(role: str, flags: dict[str, Any]) -> None:
     with _refusals():
         settings = Settings(**{name: values[-1] for name, values in flags.items() if values})
         os.environ["OPENBLAS_NUM_THREADS"] = "1"  # training has its own threads, and would set this for each job
+        if not os.access(Path(__file__).parent, os.W_OK) and not os.access(Path.home(), os.W_OK):
+            os.environ.setdefault("NUMBA_CACHE_DIR", str(settings.data_dir.resolve() / "kernels"))
         gc.disable()  # until the server has started: imports make many objects and no garbage
         from gdserve import server
 
@@ -55,7 +57,7 @@ def serve(**flags: Any) -> None:
     _run("serve", flags)
 
 
-@with_flags(_flags("host", "port", "api_keys", "max_upload_bytes", "max_queued_jobs"))
+@with_flags(_flags("port", "root_path", "request_timeout", "api_keys", "max_upload_bytes", "max_queued_jobs"))
 def worker(**flags: Any) -> None:
     """Run the jobs of the API processes that share this database and storage."""
     _run("work", flags)

@@ -12,6 +12,7 @@ from gdcore.terms.encoder import Encoder
 from gdcore.terms.term import AnyTerm
 from gdserve.reading import Expected
 from gdserve.schemas.reading import Reading
+from gdserve.store.compression import compressed
 
 
 class Encoding(BaseModel, frozen=True):
@@ -26,6 +27,9 @@ class Encoding(BaseModel, frozen=True):
     @cached_property
     def encoder(self) -> Encoder:
         return Encoder(self.terms)
+
+    def packed(self) -> bytes:
+        return compressed(self.model_dump_json().encode())
 
     def of(self, encoder: Encoder) -> "Encoding":
         """With other terms on the same table."""

@@ -56,13 +56,19 @@ def joined_columns(parts: Sequence[Table], types: dict[str, ColumnType], reading
     for column in (column for part in parts for column in part.columns):
         texts[fold_name(column.name)].update(column.levels)
     known = {name: frozenset(texts[fold_name(name)]) for name, kind in types.items() if kind == "category"}
+    wanted = [(name, kind, reading.units.get(name)) for name, kind in types.items()]
     faults, rows, alike = dict[str, Fault](), 0, []
     for part in parts:
         for column in part.columns:
             if fault := column.fault:
                 faults.setdefault(fold_name(column.name), fault._replace(row=fault.row and rows + fault.row))
-        sound = Table(tuple(replace(column, fault=None) for column in part.columns), part.rows)
-        alike.append(conform(sound, Expected(types, list(types), reading, levels=known)))
+        if [(column.name, column.type, column.unit) for column in part.columns] == wanted and not any(
+            column.respelt for column in part.columns
+        ):
+            alike.append(part)  # as most are, and there may be thousands
+        else:
+            sound = Table(tuple(replace(column, fault=None) for column in part.columns), part.rows)
+            alike.append(conform(sound, Expected(types, list(types), reading, levels=known)))
         rows += part.rows
     for pieces in zip(*(part.columns for part in alike), strict=True):
         out = large_array((rows,), pieces[0].values.dtype, of=len(types))

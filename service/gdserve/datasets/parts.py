@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from gdcore.tables.arrow import to_numpy, to_strings
+from gdcore.tables.arrow import to_numpy, to_strings, to_texts
 from gdcore.tables.table import NO_LEVEL, Column, Fault, Table
 from gdserve.store.checksums import Hashing, verified
 
@@ -91,7 +91,7 @@ def _from_arrow(field: pa.Field, array: pa.Array) -> Column:
     if notes["type"] == "category":
         values, levels = (
             np.frombuffer(array.indices.buffers()[1], np.int32, len(array)),
-            tuple(array.dictionary.to_pylist()),
+            tuple(to_texts(array.dictionary)),
         )
     else:
         values, levels = np.frombuffer(array.buffers()[1], np.float64, len(array)), ()

@@ -6,9 +6,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from gdserve import telemetry
-from gdserve.errors import Conflict
+from gdserve.errors import Conflict, NotFound
 from gdserve.jobs.queue import Queue
-from gdserve.models.registry import with_names
+from gdserve.models.registry import Models, with_names
 from gdserve.schemas.jobs import UNFINISHED, Job, JobError, JobPage, Status
 from gdserve.store import records
 from gdserve.store.database import Database
@@ -20,12 +20,20 @@ _WITH_MODEL = sa.select(jobs, models.c.document).outerjoin_from(jobs, models, jo
 
 
 class Jobs:
-    def __init__(self, database: Database, queue: Queue, signals: Signals) -> None:
-        self._database, self._queue, self._signals = database, queue, signals
+    def __init__(self, database: Database, registry: Models, queue: Queue, signals: Signals) -> None:
+        self._database, self._models, self._queue, self._signals = database, registry, queue, signals
 
     def get(self, job_id: str) -> Job:
         with self._database.read() as connection:
             return _documents(connection, [records.find(connection, _WITH_MODEL, jobs, job_id)])[0]
+
+    def whole(self, job: Job) -> Job | dict[str, Any]:
+        """For a reply."""
+        try:
+            model = job.model and self._models.whole(job.model)
+        except NotFound:  # deleted this moment
+            model = None
+        return job if model is job.model else dict(job) | {"model": model}
 
     def status(self, job_id: str) -> Status:
         with self._database.read() as connection:

@@ -16,7 +16,7 @@ from gdcore.solvers.state import EpochResult
 from gdcore.terms.encoder import Encoder
 from gdserve import telemetry
 from gdserve.datasets.encoding import Encoding
-from gdserve.models.documents import weights_and_bias
+from gdserve.models.documents import bias_of, long_weights
 from gdserve.store import records
 from gdserve.store.database import Database
 from gdserve.store.tables import epochs, jobs, runs, snapshots
@@ -97,7 +97,8 @@ class History:
         if with_weights and items:
             path = self.path(job_id, start, stop)
             for epoch, table in path.tables.items():
-                items[epoch - start] |= weights_and_bias(_naming(path.encoding.encoder, table), table)
+                encoder = _naming(path.encoding.encoder, table)
+                items[epoch - start] |= {"weights": long_weights(encoder, table), "bias": bias_of(encoder, table)}
         return items, stop < end
 
     def curves(self, job_id: str, most: int) -> dict[str, Floats]:

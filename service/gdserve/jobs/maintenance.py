@@ -9,7 +9,6 @@ import sqlalchemy as sa
 from dbos import DBOS
 
 from gdserve import telemetry
-from gdserve.datasets.catalog import Datasets
 from gdserve.jobs.catalog import Jobs
 from gdserve.jobs.queue import Queue
 from gdserve.memory import give_back_freed_memory
@@ -21,24 +20,26 @@ from gdserve.store.tables import workers
 CLEANUP_SECONDS = 5.0
 
 
-def _repeat(task: Callable[[], None], pause: Callable[[], object]) -> None:
+def _repeat(pause: Callable[[], object], *tasks: Callable[[], None]) -> None:
     def loop() -> None:
         while True:
             pause()
-            try:
-                task()
-            except Exception as error:
-                if as_problem(error) is None:  # an outage is reported by those who wait for it
-                    telemetry.log_fault("maintenance", error)
+            for task in tasks:
+                try:
+                    task()
+                except Exception as error:
+                    if as_problem(error) is None:  # an outage is reported by those who wait for it
+                        telemetry.log_fault("maintenance", error)
 
     threading.Thread(target=loop, name="maintenance", daemon=True).start()
 
 
 class Cleanup:
-    def __init__(self, database: Database, datasets: Datasets, catalog: Jobs, queue: Queue) -> None:
-        self._database, self._datasets, self._jobs, self._queue = database, datasets, catalog, queue
+    def __init__(self, database: Database, catalog: Jobs, queue: Queue, *tasks: Callable[[], None]) -> None:
+        """A task that fails does not keep the others from running."""
+        self._database, self._jobs, self._queue = database, catalog, queue
         self._woken = threading.Event()
-        _repeat(self._clean, self._pause)
+        _repeat(self._pause, *tasks, self._clean)
 
     def wake(self) -> None:
         self._woken.set()
@@ -49,7 +50,6 @@ class Cleanup:
         self._woken.clear()
 
     def _clean(self) -> None:
-        self._datasets.sweep()
         broken = self._queue.ended("ERROR", "CANCELLED")
         for job_id, run_number in (workflow.split(".", 1) for workflow in broken):
             if run_number.isdigit():
@@ -73,7 +73,7 @@ class Heartbeat:
         self._trusting_until = 0.0
         self._retired = False
         self._renew()
-        _repeat(self._beat, lambda: time.sleep(min(timeout / 10, 1.0)))
+        _repeat(lambda: time.sleep(min(timeout / 10, 1.0)), self._beat)
 
     def _renew(self) -> None:
         expires = self._now + (0 if self._retired else self._lease)

@@ -24,6 +24,7 @@ from gdserve.schemas.options import Hyperparameters, JobOptions
 
 _DATA_OPTIONS = [name for name in Hyperparameters.model_fields if name not in Options.model_fields]
 _OF_THE_TERMS = "target", "features", "exclude", "categorical", "exposure_column", "offset_column", "baselines"
+GATE_SHARE = 0.2
 CHOICE_WORK = 50  # plain fits, for choosing terms or following a path
 SMALL_WORK = 5e8  # cells read, about a second's worth
 
@@ -44,6 +45,16 @@ def continued(request: JobOptions, parent: Stored, table: Table) -> JobOptions:
     return JobOptions(**inherited | own | core.given() | {"warm_start": parent.model.id})
 
 
+def gated(request: JobOptions) -> JobOptions:
+    """With validation rows, where the name is to move only to a better model."""
+    if request.promote == "always":
+        return request
+    if request.name is None:
+        raise Invalid("conflicting_options", "promote decides whether a name moves. Give name too.", option="promote")
+    has_rows = request.validation_fraction or request.validation_dataset_id
+    return request if has_rows else request.but(validation_fraction=GATE_SHARE)
+
+
 class Plan:
     def __init__(
         self,
@@ -56,7 +67,7 @@ class Plan:
         distribute: Callable[[Design], Design] | None = None,
     ) -> None:
         """`encoding` is that of the model that a warm start goes on from, or else the one that submission learnt."""
-        self.request, self._data, self._validation = request, data, validation
+        self.request, self.data, self.validation = request, data, validation
         self._rows = data.table.rows + (validation.table.rows if validation else 0)
         held_out = self._validation_source if validation else None
         if parent and encoding:
@@ -80,8 +91,8 @@ class Plan:
         return self._encoding
 
     def _validation_source(self, _known: Known) -> Source:
-        assert self._validation
-        table, weight = self._validation.table, self.source.roles.weight
+        assert self.validation
+        table, weight = self.validation.table, self.source.roles.weight
         weight_column = weight.name if weight and weight.name in table.names else None
         options = self.request.but(weight_column=weight_column, group_column=None, time_column=None)
         try:
@@ -90,7 +101,7 @@ class Plan:
             raise Invalid(problem.code, f"In the validation dataset: {problem.detail}", **problem.members) from None
 
     def notices(self) -> list[Notice]:
-        return grouped([*self._data.dataset.notices, *self.source.notices(self.selection.encoder)])
+        return grouped([*self.data.dataset.notices, *self.source.notices(self.selection.encoder)])
 
     def hyperparameters(self) -> dict[str, Any]:
         """As far as they are resolved by now."""

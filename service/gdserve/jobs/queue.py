@@ -1,7 +1,10 @@
 """The durable queues, kept by DBOS in the same database as the records, so that one transaction covers both."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from dbos._sys_db import SystemDatabase
 
 from gdserve.store.database import Database
 
@@ -9,6 +12,19 @@ APPLICATION = "gdserve"
 VERSION = "1"  # DBOS's default follows the source, and would strand waiting jobs at each upgrade
 JOBS, WEBHOOKS = "jobs", "webhooks"
 TRAIN, NOTIFY = "train", "notify"
+
+
+def limit_here(concurrency: int) -> None:
+    """DBOS keeps one limit for all workers, and has no public way to give a process its own."""
+    poll = SystemDatabase.poll_queue
+
+    def poll_within_limit(*arguments: Any, **options: Any) -> Any:
+        queue, work = poll(*arguments, **options)
+        if queue and queue.name == JOBS:
+            queue._worker_concurrency = concurrency
+        return queue, work
+
+    SystemDatabase.poll_queue = poll_within_limit  # type: ignore[method-assign]
 
 
 class Queue:

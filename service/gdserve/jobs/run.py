@@ -19,29 +19,33 @@ from gdcore.selection.selection import Checkpoint
 from gdcore.solvers.state import State
 from gdserve.datasets.catalog import Datasets
 from gdserve.datasets.encoding import Encoding
-from gdserve.errors import Problem
+from gdserve.errors import NotFound, Problem
 from gdserve.jobs.catalog import Jobs
 from gdserve.jobs.distributed import distribute
 from gdserve.jobs.history import Recorder
 from gdserve.jobs.plan import Plan
+from gdserve.jobs.promotion import Verdict, compare
 from gdserve.jobs.reports import progress_of, trials_of
 from gdserve.jobs.submission import first_records
 from gdserve.jobs.updates import UPDATE, is_outdated
-from gdserve.models import documents
-from gdserve.models.registry import Models, Stored, point_name
+from gdserve.memory import MemoryBudget
+from gdserve.models.documents import bias_of
+from gdserve.models.names import holder_of, point_name
+from gdserve.models.registry import Models, Stored, record_of
 from gdserve.schemas.jobs import JobError
 from gdserve.schemas.models import Model
 from gdserve.schemas.options import JobOptions
 from gdserve.settings import Settings
 from gdserve.store import records
 from gdserve.store.blobs import Blobs
+from gdserve.store.compression import compressed
 from gdserve.store.database import Database
 from gdserve.store.signals import Signals
-from gdserve.store.tables import epochs, jobs, runs, snapshots
+from gdserve.store.tables import epochs, jobs, models, runs, snapshots
 
 REPORT_SECONDS = 0.25
 CHECKPOINT_SECONDS = 2.0
-SHORTEST_RUN = 1.0  # before a job makes way for small ones
+SHORTEST_RUN = 1.0  # before a job makes way for small ones, or for a request that lacks memory
 STOP_SECONDS = 1.0  # that a stopping process waits for a point at which to save
 
 
@@ -66,6 +70,7 @@ class RunContext:
     models: Models
     jobs: Jobs
     signals: Signals
+    memory: MemoryBudget
     stopping: threading.Event
 
 
@@ -143,8 +148,8 @@ class Run:
         """Those that were chosen, by which the weights of the epochs are read."""
         self._notices = [notice.model_dump() for notice in plan.notices()]
         stored = {
-            "encoding": plan.encoding.model_dump_json().encode(),
-            "checkpoint": storage.save(plan.selection.checkpoint),
+            "encoding": plan.encoding.packed(),
+            "checkpoint": compressed(storage.save(plan.selection.checkpoint)),
         }
         with self._writing(self._context.database.write(durable=False), notices=self._notices) as connection:
             connection.execute(runs.update().where(runs.c.job_id == self._job.id), stored)
@@ -162,10 +167,12 @@ class Run:
         """Between steps, where the state can be saved. True if this run is over."""
         self._report_or_stop()
         now = time.monotonic()
-        makes_way = self._is_in_the_way and now - self._started > max(SHORTEST_RUN, 2 * setup)
+        memory = self._context.memory
+        is_in_the_way = self._is_in_the_way or bool(memory.waiting and self._job.memory > memory.negligible)
+        makes_way = is_in_the_way and now - self._started > max(SHORTEST_RUN, 2 * setup)
         if makes_way or self._stop_due or now >= self._checkpoint_due:
             assert self._plan
-            self._report(checkpoint=storage.save(self._plan.selection.checkpoint))
+            self._report(checkpoint=compressed(storage.save(self._plan.selection.checkpoint)))
             self._checkpoint_due = time.monotonic() + max(CHECKPOINT_SECONDS, 10 * (time.monotonic() - now))
         if self._stop_due:
             raise Interrupted
@@ -201,19 +208,22 @@ class Run:
     def _succeed(
         self, plan: Plan, held_out: dict[str, Any] | None, findings: list[Notice], fitted: LinearModel, state: State
     ) -> None:
-        context, job, encoding, name = self._context, self._job, plan.encoding, plan.request.name
+        job, encoding = self._job, plan.encoding
         assert state.last
         state.trained_on = plan.selection.rows.packed()
+        state.distributions = plan.selection.distributions()
         model = Model(
             id=records.new_id("mdl"),
             created_at=datetime.now(UTC),
             job_id=job.id,
             dataset_id=job.dataset_id,
+            filename=job.filename,
             family=state.options.family,
             target=encoding.target,
             classes=encoding.classes,
-            columns=fitted.columns(),
-            **documents.weights_and_bias(fitted.encoder, fitted.table),
+            columns=[],
+            weights={},
+            bias=bias_of(fitted.encoder, fitted.table),
             terms=plan.selection.terms(fitted),
             metrics=state.last.metrics,
             held_out=held_out,
@@ -222,18 +232,36 @@ class Run:
             metadata=plan.request.metadata,
         )
         self._progress = progress_of(plan.selection, [], self._progress, ended=True)
-        results = {"model_id": model.id, "stop_reason": state.stop_reason, "notices": model.notices}
+        stored = Stored(model, encoding, state)
+        record = record_of(stored, fitted)
+        while not self._publish(plan, stored, record):
+            pass
+        self._context.jobs.announce_end(job.id, "succeeded")
+
+    def _publish(self, plan: Plan, stored: Stored, record: dict[str, Any]) -> bool:
+        """False where the name went to another model while the two were compared."""
+        context, job, name, model = self._context, self._job, plan.request.name, stored.model
+        holder, verdict = None, Verdict(bool(name) or None, None, [])
+        if is_gated := name and plan.request.promote == "if_better":
+            with suppress(NotFound):
+                holder = context.models.stored(name)
+            verdict = compare(plan, stored.scorer, holder, context.datasets) if holder else verdict
+        results = verdict._asdict() | {"notices": [*model.notices, *verdict.notices], "model_id": model.id}
         with (
             context.models.renaming() if name else nullcontext(),
             self._writing(context.database.write()) as connection,
         ):
             if is_outdated(connection, job.request):
                 raise Outdated
-            context.models.insert(connection, Stored(model, encoding, state))
-            if name:
+            if name and is_gated and holder_of(connection, name) != (holder and holder.model.id):
+                return False
+            connection.execute(models.insert(), record)
+            if name and verdict.promoted:
                 point_name(connection, name, model.id)
-            context.jobs.end(connection, job.id, "succeeded", job.request, **results)
-        context.jobs.announce_end(job.id, "succeeded")
+            context.jobs.end(
+                connection, job.id, "succeeded", job.request, stop_reason=stored.state.stop_reason, **results
+            )
+        return True
 
     def fail(self, problem: Problem) -> None:
         if problem.status >= 500:  # a write may have been lost, so what is pending may not follow on what is stored

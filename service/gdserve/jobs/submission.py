@@ -7,7 +7,7 @@ from gdcore import storage
 from gdserve.datasets.catalog import Datasets, Loaded, hold
 from gdserve.errors import Busy
 from gdserve.jobs.catalog import Jobs
-from gdserve.jobs.plan import Plan, continued
+from gdserve.jobs.plan import Plan, continued, gated
 from gdserve.jobs.queue import Queue
 from gdserve.jobs.updates import UPDATE
 from gdserve.jobs.webhooks import check_webhook
@@ -17,6 +17,7 @@ from gdserve.schemas.jobs import Progress
 from gdserve.schemas.options import JobOptions
 from gdserve.settings import Settings
 from gdserve.store import records
+from gdserve.store.compression import compressed
 from gdserve.store.database import Database
 from gdserve.store.idempotency import Once
 from gdserve.store.signals import QUEUE, Signals
@@ -65,6 +66,7 @@ class Submissions:
             "id": job_id,
             "status": "queued",
             "dataset_id": data.dataset.id,
+            "filename": data.dataset.filename,
             "validation_dataset_id": request.validation_dataset_id,
             "created_at": time.time(),
             "run_number": 0,
@@ -78,7 +80,7 @@ def first_records(
     request: JobOptions, data: Loaded, datasets: Datasets, models: Models
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """What the request decides of a job's record and its run's."""
-    encoding = parent = None
+    encoding, parent, request = None, None, gated(request)
     is_update = request.name is not None and request.name == request.warm_start
     update = {UPDATE: request.model_dump(exclude_unset=True, exclude={"dataset_id"})} if is_update else {}
     if request.warm_start is not None:  # copied into the job, since the model may be deleted meanwhile
@@ -96,5 +98,5 @@ def first_records(
         "progress": Progress().model_dump(),
         "notices": [notice.model_dump() for notice in plan.notices()],
     }
-    state = storage.save(parent) if (parent := plan.selection.parent) else None
-    return job, {"encoding": plan.encoding.model_dump_json().encode(), "parent": state, "checkpoint": None}
+    state = compressed(storage.save(parent)) if (parent := plan.selection.parent) else None
+    return job, {"encoding": plan.encoding.packed(), "parent": state, "checkpoint": None}

@@ -5,9 +5,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from gdserve.models.names import holder_of
 from gdserve.schemas.jobs import UNFINISHED
 from gdserve.store.database import Database
-from gdserve.store.tables import jobs, model_names
+from gdserve.store.tables import jobs
 
 UPDATE = "update"  # in a job's request: the request as it was sent, before it took anything over from a model
 # Seconds. A job that is still queued may need the worker that waits for it.
@@ -16,10 +17,7 @@ _PATIENCE = {"running": 1.0, "queued": 0.05}
 
 def is_outdated(connection: sa.Connection, request: dict[str, Any]) -> bool:
     """Whether the name has left the model that this update goes on from. It stays put until the transaction ends."""
-    if UPDATE not in request:
-        return False
-    named = sa.select(model_names.c.model_id).where(model_names.c.name == request["name"])
-    return connection.scalar(named.with_for_update()) not in (None, request["warm_start"])
+    return UPDATE in request and holder_of(connection, request["name"]) not in (None, request["warm_start"])
 
 
 def wait_for_turn(database: Database, job_id: str, request: dict[str, Any]) -> bool:

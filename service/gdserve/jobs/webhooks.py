@@ -1,14 +1,16 @@
 """Tells a caller that a job has ended, as Standard Webhooks lays down."""
 
+import ssl
 from datetime import UTC, datetime
+from functools import cache
 
 import sqlalchemy as sa
-from pydantic_core import to_json
 
 from gdserve import telemetry
 from gdserve.errors import CannotStart, Invalid, NotFound
 from gdserve.jobs.catalog import Jobs
 from gdserve.jobs.queue import Queue
+from gdserve.json_output import json_bytes
 from gdserve.settings import Settings
 from gdserve.store.database import Database
 from gdserve.store.tables import jobs
@@ -44,6 +46,14 @@ def check_webhook(url: str, settings: Settings) -> None:
         raise Invalid("webhook_not_allowed", "This server has no WEBHOOK_SECRET to sign webhooks with.")
 
 
+@cache
+def _trust() -> ssl.SSLContext:
+    """It heeds SSL_CERT_FILE and SSL_CERT_DIR, which a client that ignores the proxy variables would not."""
+    import httpx
+
+    return httpx.create_ssl_context()
+
+
 class Webhooks:
     def __init__(self, settings: Settings, database: Database, catalog: Jobs, queue: Queue) -> None:
         self._settings, self._database, self._jobs, self._queue = settings, database, catalog, queue
@@ -51,23 +61,28 @@ class Webhooks:
     def attempt(self, job_id: str, attempt: int) -> None:
         """Sends once. After a failure the next attempt waits in the queue, and so survives a restart."""
         try:
-            outcome = "delivered" if self._send(job_id) else "failed"
+            outcome = "failed" if (cause := self._send(job_id)) else "delivered"
         except NotFound:
-            outcome = "job_deleted"
+            outcome, cause = "job_deleted", None
         if outcome == "failed" and attempt + 1 < ATTEMPTS:
             with self._database.write() as connection:
                 self._queue.add_webhook(connection, job_id, attempt + 1, delay=2**attempt)
         telemetry.WEBHOOKS.labels(outcome).inc()
-        telemetry.log.info("job_id=%s webhook=%s attempt=%d", job_id, outcome, attempt + 1)
+        telemetry.log.info(
+            "job_id=%s webhook=%s attempt=%d%s", job_id, outcome, attempt + 1, f" cause={cause}" * bool(cause)
+        )
 
-    def _send(self, job_id: str) -> bool:
+    def _send(self, job_id: str) -> str | None:
+        """Gives the cause of a failure."""
         import httpx
         from standardwebhooks import Webhook
 
         with self._database.read() as connection:
             request = connection.scalar(sa.select(jobs.c.request).where(jobs.c.id == job_id))
         job, now = self._jobs.get(job_id), datetime.now(UTC)
-        body = to_json({"type": f"job.{job.status}", "timestamp": job.finished_at, "data": job})
+        body = json_bytes(
+            {"type": f"job.{job.status}", "timestamp": job.finished_at, "data": self._jobs.whole(job)}
+        ).decode()
         try:
             check_webhook(request["webhook_url"], self._settings)  # the operator may have changed the list
             assert self._settings.webhook_secret
@@ -80,8 +95,8 @@ class Webhooks:
                     message_id, now, body
                 ),
             }
-            sending = {"timeout": TIMEOUT_SECONDS, "follow_redirects": False, "trust_env": False}
+            sending = {"timeout": TIMEOUT_SECONDS, "follow_redirects": False, "trust_env": False, "verify": _trust()}
             with httpx.stream("POST", request["webhook_url"], content=body, headers=headers, **sending) as reply:  # type: ignore[arg-type]
-                return reply.is_success
-        except (httpx.HTTPError, Invalid):
-            return False
+                return None if reply.is_success else f"status_{reply.status_code}"
+        except (httpx.HTTPError, Invalid) as error:
+            return telemetry.cause_of(error)

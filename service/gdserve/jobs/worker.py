@@ -19,7 +19,7 @@ from gdserve.jobs.catalog import INTERNAL_ERROR
 from gdserve.jobs.run import Interrupted, Run, RunContext, Superseded
 from gdserve.jobs.updates import wait_for_turn
 from gdserve.jobs.webhooks import Webhooks
-from gdserve.memory import MemoryBudget
+from gdserve.memory import Reservation
 from gdserve.schemas.jobs import UNFINISHED
 from gdserve.store import records
 from gdserve.store.faults import as_problem
@@ -57,9 +57,17 @@ class Kernels:
         (self.default if plain and options.family in warmup.DEFAULT_FAMILIES else self.all).wait()
 
 
+def _wait_for(reservation: Reservation, size: int) -> bool:
+    """Not for long, since a job that does fit may need this worker."""
+    deadline = time.monotonic() + 1
+    while not (fits := reservation.take(size)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return fits
+
+
 class Worker:
-    def __init__(self, context: RunContext, webhooks: Webhooks, memory: MemoryBudget, kernels: Kernels) -> None:
-        self._context, self._webhooks, self._memory, self._kernels = context, webhooks, memory, kernels
+    def __init__(self, context: RunContext, webhooks: Webhooks, kernels: Kernels) -> None:
+        self._context, self._webhooks, self._kernels = context, webhooks, kernels
         # Alone with its database, a process finds its own interrupted jobs again under the same id.
         self.id = records.new_id("worker") if context.database.shared else "embedded"
         self._run_ended = threading.Event()
@@ -75,14 +83,16 @@ class Worker:
                 "system_database_engine": self._context.database.engine,
                 "serializer": DBOSPortableJSONSerializer(),
                 "run_migrations": False,
+                "use_listen_notify": False,
                 "enable_otlp": False,
                 "log_level": "ERROR",
             }
         )
         self._register(queue.TRAIN, self._run_job)
         self._register(queue.NOTIFY, lambda job_id, attempt, _: self._webhooks.attempt(job_id, attempt))
-        durable_queue.client.register_queue(queue.JOBS, worker_concurrency=concurrency)
+        durable_queue.client.register_queue(queue.JOBS)
         durable_queue.client.register_queue(queue.WEBHOOKS, worker_concurrency=16, polling_interval_sec=0.5)
+        queue.limit_here(concurrency)
         DBOS.launch()
         threading.Thread(target=self._keep_waking, name="waker", daemon=True).start()
 
@@ -137,21 +147,20 @@ class Worker:
     def _run_job(self, job_id: str, number: int, is_retry: bool) -> None:
         current = jobs.c.id == job_id, jobs.c.run_number == number, jobs.c.status.in_(UNFINISHED)
 
-        def waiting_job() -> sa.Row[Any, Any]:
-            with self._context.database.read() as connection:
-                job = connection.execute(sa.select(jobs.c.memory, jobs.c.request).where(*current)).first()
-            if job is None:
-                raise Superseded
-            return job
-
+        with self._context.database.read() as connection:
+            job = connection.execute(sa.select(jobs.c.memory, jobs.c.request).where(*current)).first()
+        if job is None:
+            return
         with suppress(Superseded):
-            job = waiting_job()
             self._kernels.wait_for(job.request)
-            if not wait_for_turn(self._context.database, job_id, job.request):
-                self._context.jobs.queue_again(job_id, number)
-                return
-            with self._memory.holding(job.memory, while_waiting=waiting_job):
-                self._run(self._claim(current, is_retry))
+            reservation = Reservation(self._context.memory)
+            try:
+                if wait_for_turn(self._context.database, job_id, job.request) and _wait_for(reservation, job.memory):
+                    self._run(self._claim(current, is_retry))
+                else:
+                    self._context.jobs.queue_again(job_id, number)
+            finally:
+                reservation.release()
 
     def _claim(self, current: tuple[sa.ColumnElement[bool], ...], is_retry: bool) -> sa.Row[Any]:
         if self._context.stopping.is_set():

@@ -1,13 +1,14 @@
-"""Stored models, and the names that point at them."""
+"""Stored models."""
 
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
+import orjson
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from gdcore import storage
 from gdcore.errors import listed
@@ -16,8 +17,11 @@ from gdcore.solvers.state import State
 from gdserve.cache import BoundedCache
 from gdserve.datasets.encoding import Encoding
 from gdserve.errors import Conflict
-from gdserve.schemas.models import Model, ModelPage
+from gdserve.json_output import json_bytes
+from gdserve.models import documents
+from gdserve.schemas.models import Model, ModelPage, Term
 from gdserve.store import records
+from gdserve.store.compression import compressed
 from gdserve.store.database import Database
 from gdserve.store.tables import model_names, models
 
@@ -39,6 +43,34 @@ class Stored:
     encoding: Encoding
     state: State
 
+    @property
+    def scorer(self) -> Scorer:
+        return _scorer(self.model.id, self.encoding, self.state)
+
+
+def _scorer(model_id: str, encoding: Encoding, state: State) -> Scorer:
+    return Scorer(model_id, encoding, LinearModel.of(encoding.encoder, state))
+
+
+def record_of(stored: Stored, fitted: LinearModel) -> dict[str, Any]:
+    """`stored.model` comes without weights and columns. A wide one is kept so, since they follow from its state."""
+    model, details = stored.model, None
+    if documents.is_wide(fitted):
+        details = compressed(json_bytes({"terms": model.terms}))
+        model = model.model_copy(update={"terms": None, "notices": [*model.notices, documents.LEFT_OUT]})
+    else:
+        model = Model(
+            **dict(model) | {"weights": documents.weights_of(fitted.encoder, fitted.table), "columns": fitted.columns()}
+        )
+    return {
+        "id": model.id,
+        "dataset_id": model.dataset_id,
+        "document": model.model_dump_json().encode(),
+        "details": details,
+        "encoding": stored.encoding.packed(),
+        "state": compressed(storage.save(replace(stored.state, start=np.empty(0), best=None))),
+    }
+
 
 class Models:
     """Wherever a method takes `model`, that is an id or a name."""
@@ -50,18 +82,27 @@ class Models:
         self._known: dict[str, str] = {}
         self._known_lock = threading.RLock()
 
-    def insert(self, connection: sa.Connection, stored: Stored) -> None:
-        model = stored.model
-        blobs = {"document": model.model_dump_json().encode(), "encoding": stored.encoding.model_dump_json().encode()}
-        connection.execute(
-            models.insert(),
-            {"id": model.id, "dataset_id": model.dataset_id, "state": storage.save(stored.state), **blobs},
-        )
-
     def get(self, model: str) -> Model:
+        """As a list has it."""
         with self._database.read() as connection:
             row = records.find(connection, sa.select(models.c.document), models, resolve(connection, model))
             return with_names(connection, [row.document])[0]
+
+    def whole(self, model: Model) -> Model | dict[str, Any]:
+        """For a reply."""
+        if not model.notices or model.notices[-1].code != documents.LEFT_OUT.code:
+            return model
+        fitted = self.scorer(model.id).model
+        weights = {"weights": documents.long_weights(fitted.encoder, fitted.table), "columns": fitted.columns()}
+        return dict(model) | {"notices": model.notices[:-1]} | weights | self._details(model.id)
+
+    def terms(self, model: Model) -> list[Term]:
+        return model.terms or list(map(Term.model_validate, self._details(model.id).get("terms") or ()))
+
+    def _details(self, model_id: str) -> dict[str, Any]:
+        with self._database.read() as connection:
+            details = records.find(connection, sa.select(models.c.details), models, model_id).details
+        return dict(orjson.loads(details or b"{}"))
 
     def page(self, limit: int, after: str | None) -> ModelPage:
         with self._database.read() as connection:
@@ -85,8 +126,7 @@ class Models:
             return scorer
         with self._database.read() as connection:
             row = records.find(connection, sa.select(models.c.encoding, models.c.state), models, model_id)
-        encoding = Encoding.model_validate_json(row.encoding)
-        scorer = Scorer(model_id, encoding, LinearModel.of(encoding.encoder, storage.load(State, row.state)))
+        scorer = _scorer(model_id, Encoding.model_validate_json(row.encoding), storage.load(State, row.state))
         self._scorers.put(model_id, scorer, 2**15 + 20 * len(row.encoding) + scorer.model.table.nbytes)
         return scorer
 
@@ -106,16 +146,6 @@ class Models:
         with self._known_lock:
             self._known.clear()
             yield
-
-    def set_name(self, model: str, name: str | None) -> str:
-        with self.renaming(), self._database.write() as connection:
-            model_id = resolve(connection, model)
-            records.find(connection, sa.select(models.c.id).with_for_update(read=True), models, model_id)
-            if name is None:
-                connection.execute(model_names.delete().where(model_names.c.model_id == model_id))
-            else:
-                point_name(connection, name, model_id)
-        return model_id
 
     def delete(self, model_id: str) -> None:
         with self.renaming(), self._database.write_even_if_full() as connection:
@@ -143,14 +173,8 @@ def resolve(connection: sa.Connection, model: str) -> str:
     raise records.not_found("model", model)
 
 
-def point_name(connection: sa.Connection, name: str, model_id: str) -> None:
-    insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(model_names)
-    values = {"model_id": model_id, "named_at": time.time()}
-    connection.execute(insert.values(name=name, **values).on_conflict_do_update(index_elements=["name"], set_=values))
-
-
-def with_names(connection: sa.Connection, documents: Sequence[bytes]) -> list[Model]:
-    found = {model.id: model for model in map(Model.model_validate_json, documents)}
+def with_names(connection: sa.Connection, stored: Sequence[bytes]) -> list[Model]:
+    found = {model.id: model for model in map(Model.model_validate_json, stored)}
     query = model_names.select().where(model_names.c.model_id.in_(found)).order_by(model_names.c.named_at)
     for row in connection.execute(query) if found else ():
         model = found[row.model_id]

@@ -28,37 +28,37 @@ def paint(axes: Axes, data: PlotData, weights: LinearModel) -> int:
     scores, targets = bounded(weights.scores(data.rows)), data.rows.targets
     predictions: Any = weights.predictions(scores)
     if not (classes := data.encoding.classes):
-        _predicted_against_actual(axes, targets[:POINTS], bounded(predictions[:POINTS]), data.encoding.target)
+        predicted_against_actual(axes, targets[:POINTS], bounded(predictions[:POINTS]), data.encoding.target)
         return len(targets[:POINTS])
     found = metrics.for_classes(0.0, targets.astype(np.intp), predictions, scores)
     if len(classes) == 2 and found["auc"] is not None:
-        _roc(axes, targets == 1, scores[:, 0], f"{shown(classes[1], 24)}: area {found['auc']:.3f}")
+        roc(axes, *_rates(targets == 1, scores[:, 0]), f"{shown(classes[1], 24)}: area {found['auc']:.3f}")
     else:
-        _confusion(axes, np.array(found["confusion_matrix"]), data)
+        confusion(axes, np.array(found["confusion_matrix"]), classes, data.encoding.target)
     return len(targets)
 
 
-def _predicted_against_actual(axes: Axes, actual: Floats, predicted: Floats, target: str) -> None:
+def predicted_against_actual(axes: Axes, actual: Floats, predicted: Floats, target: str) -> None:
     ends = [actual.min(), actual.max()]
     axes.scatter(actual, predicted, color=COLOURS[0], **DOTS)
     axes.plot(ends, ends, color="black", linewidth=1.2)
     axes.set(xlabel=f"actual {shown(target)}", ylabel=f"predicted {shown(target, 36)}")
 
 
-def _roc(axes: Axes, is_positive: Any, scores: Floats, label: str) -> None:
+def _rates(is_positive: Any, scores: Floats) -> tuple[Floats, Floats]:
     _, ranks = np.unique(-scores, return_inverse=True)  # equal scores make one step
+    false, true = (np.r_[0, np.bincount(ranks, rows).cumsum()] / rows.sum() for rows in (~is_positive, is_positive))
+    return false, true
 
-    def share_found(rows: Any) -> Any:
-        return np.r_[0, np.bincount(ranks, rows).cumsum()] / rows.sum()
 
-    curve = axes.plot(share_found(~is_positive), share_found(is_positive), color=COLOURS[0], linewidth=1.8)
+def roc(axes: Axes, false_positive_rates: Floats, recalls: Floats, label: str) -> None:
+    curve = axes.plot(false_positive_rates, recalls, color=COLOURS[0], linewidth=1.8)
     axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)
     axes.legend(curve, [label], title="ROC curve", loc="lower right")
     axes.set(xlabel="false positive rate", ylabel="true positive rate")
 
 
-def _confusion(axes: Axes, counts: Any, data: PlotData) -> None:
-    classes, target = data.encoding.classes or [], data.encoding.target
+def confusion(axes: Axes, counts: Any, classes: list[Any], target: str) -> None:
     places = np.arange(len(classes))
     axes.pcolormesh(places, places, counts, cmap="Blues", vmin=0, rasterized=len(classes) > NAMED_CLASSES)
     axes.invert_yaxis()

@@ -11,17 +11,18 @@ from gdcore.errors import quoted
 from gdcore.tables.arrow import to_strings
 from gdcore.tables.levels import code_table
 from gdcore.tables.table import NO_LEVEL, ColumnType, Fault
-from gdserve.memory import large_array
-from gdserve.reading.cells import Cells, cell_text, from_python
+from gdserve.memory import BYTES_A_ROW, BYTES_A_TEXT, large_array, reserve
+from gdserve.reading.cells import AS_SENT, AsSent, Cells, cell_text, from_python
 from gdserve.reading.header import HEAD_ROWS
 from gdserve.reading.names import Naming
 from gdserve.reading.plain import Plain
 from gdserve.reading.request import Request, check_rows
 
 TEXT_BYTES = 2**29  # of the different texts of a table, which are the part of it that stays in memory
-BYTES_A_TEXT = 128  # beside its characters
+BATCH_CELLS = 2**16  # of Python objects
 
-Wanted = dict[str, ColumnType | None]  # the columns to read. A category is read as text, whatever it holds.
+Wanted = dict[str, ColumnType | AsSent | None]  # the columns to read. A category is read as text, whatever it holds.
+Batches = Callable[[slice], Callable[[int], Sequence[Any]]]  # of some rows, the Python objects at a position
 
 
 class Batch(NamedTuple):
@@ -36,22 +37,28 @@ class RawTable(NamedTuple):
     has_layout: bool = False  # people lay it out, with titles, totals and notes
 
 
-def in_memory(naming: Naming, rows: int, column: Callable[[int], Sequence[Any]], request: Request) -> RawTable:
-    """`column` gives the Python objects at a position."""
-
+def in_memory(naming: Naming, rows: int, batch: Batches, request: Request) -> RawTable:
     def batches(wanted: Wanted) -> Iterator[Batch]:
-        cells = {name: column(position) for position, name in enumerate(naming.names) if name in wanted}
-        heads = {name: list(map(cell_text, own[:HEAD_ROWS])) for name, own in cells.items() if _are_many_texts(own)}
-        plain = Plain(heads, wanted, request) if heads else None
-        columns = {
-            name: plain.cells(name, to_strings([cell or "" for cell in own]))
-            if plain and name in heads
-            else from_python(own, wanted[name])
-            for name, own in cells.items()
-        }
-        yield Batch(columns, rows)
+        plain, step = None, max(BATCH_CELLS // (len(naming.names) + 1), 4 * HEAD_ROWS)
+        for start in range(0, rows, step):
+            column, end = batch(slice(start, start + step)), min(rows, start + step)
+            cells = {name: column(position) for position, name in enumerate(naming.names) if name in wanted}
+            if not start:
+                texts = {name: own for name, own in cells.items() if wanted[name] != AS_SENT and _are_many_texts(own)}
+                heads = {name: list(map(cell_text, own[:HEAD_ROWS])) for name, own in texts.items()}
+                plain = Plain(heads, wanted, request) if heads else None
+            columns = {name: _of_objects(name, own, wanted[name], plain) for name, own in cells.items()}
+            yield Batch(columns, end - start, end / rows)
 
     return RawTable(naming, batches)
+
+
+def _of_objects(name: str, cells: Sequence[Any], wanted: Any, plain: Plain | None) -> Cells:
+    if not (plain and plain.parses(name)):
+        return from_python(cells, wanted)
+    if {*map(type, cells)} <= {str, type(None)}:
+        return plain.cells(name, to_strings([cell or "" for cell in cells]))
+    return from_python(cells, wanted if name in plain.numbers else "category")  # a number among dates is no date
 
 
 def _are_many_texts(cells: Sequence[Any]) -> bool:
@@ -89,6 +96,7 @@ class _Growing:
         self.rows = end
         while sum(self.text_bytes.values()) > TEXT_BYTES:
             self._give_up(max(self.places, key=lambda name: len(self.places[name])))
+        reserve(rows=BYTES_A_ROW * end, texts=sum(self.text_bytes.values()))
 
     def _recoded(self, name: str, cells: Cells) -> Cells:
         before, places = self.cells[name], self.places[name]

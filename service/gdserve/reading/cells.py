@@ -6,21 +6,25 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from types import NoneType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gdcore.tables.arrow import numbers_or_dates, to_numpy, to_strings
+from gdcore.tables.arrow import numbers_or_dates, to_numpy, to_strings, to_texts
 from gdcore.tables.levels import BOOLEAN_LEVELS, code_table
 from gdcore.tables.table import NO_LEVEL, ColumnType, Fault
 from gdcore.tables.text import LARGEST_EXACT, date_text, level_text, trimmed
 from gdserve.memory import looked_up
+from gdserve.reading.formats.json_long import LISTS
 from gdserve.reading.source import is_utf8
 
 Mask = NDArray[np.bool_]
+AsSent = Literal["as_sent"]
+AS_SENT: AsSent = "as_sent"  # in place of a type
 _FEW = 16  # cells, up to which a loop is quicker than a call to a library
+_CONTAINERS = (*LISTS, dict)
 _NESTED = "a list or an object. Give each value a column of its own."
 
 
@@ -33,6 +37,7 @@ class Cells(NamedTuple):
     texts: Sequence[str] = ()
     mark: str | None = None  # the decimal mark, where the values were parsed from text
     fault: Fault | None = None
+    sent: Any = None  # in place of all these: an Arrow array, or Python objects
 
     @property
     def filled(self) -> Mask:
@@ -96,10 +101,12 @@ def any_beyond(numbers: NDArray[np.float64], bound: float) -> bool:
     return bool(np.fmax.reduce(numbers) >= bound or np.fmin.reduce(numbers) <= -bound)
 
 
-def from_python(cells: Sequence[Any], wanted: ColumnType | None) -> Cells:
-    if (kinds := set(map(type, cells))) & {list, dict}:
-        row = next(row for row, cell in enumerate(cells, 1) if isinstance(cell, list | dict))
-        others = from_python([None if isinstance(cell, list | dict) else cell for cell in cells], wanted)
+def from_python(cells: Sequence[Any], wanted: ColumnType | AsSent | None) -> Cells:
+    if wanted == AS_SENT:
+        return Cells(sent=cells)
+    if (kinds := set(map(type, cells))).intersection(_CONTAINERS):
+        row = next(row for row, cell in enumerate(cells, 1) if isinstance(cell, _CONTAINERS))
+        others = from_python([None if isinstance(cell, _CONTAINERS) else cell for cell in cells], wanted)
         return others._replace(fault=Fault("nested_value", _NESTED, row))
     if wanted != "category" and kinds <= {int, float, NoneType}:
         with suppress(OverflowError):
@@ -115,7 +122,9 @@ def from_python(cells: Sequence[Any], wanted: ColumnType | None) -> Cells:
     return Cells(values).relabelled(["" if own else cell_text(cell) for cell, own in zip(cells, is_value, strict=True)])
 
 
-def from_arrow(array: Any, wanted: ColumnType | None) -> Cells:
+def from_arrow(array: Any, wanted: ColumnType | AsSent | None) -> Cells:
+    if wanted == AS_SENT:
+        return Cells(sent=array)
     if column := numbers_or_dates("", array):
         return written(column.values, column.type) if wanted == "category" else Cells(column.values, column.type)
     if pa.types.is_nested(kind := array.type):
@@ -138,6 +147,5 @@ def from_strings(strings: Any) -> Cells:
         distinct = strings.dictionary.take(encoded.dictionary).cast(pa.large_string())
     else:
         distinct = (encoded := strings.dictionary_encode()).dictionary
-    slices = (distinct[start : start + 4096] for start in range(0, len(distinct), 4096))  # other threads run between
-    texts = [trimmed(text or "") for some in slices for text in some.to_pylist()]
+    texts = [trimmed(text or "") for text in to_texts(distinct)]
     return Cells().relabelled(texts, to_numpy(encoded.indices, np.int32, NO_LEVEL))

@@ -14,7 +14,7 @@ from gdcore.tables.arrow import MICROSECONDS_A_DAY, floats, to_mask
 from gdcore.tables.markers import is_gap
 from gdcore.tables.table import NO_LEVEL, ColumnType
 from gdcore.tables.text import LARGEST_EXACT, are_codes, trimmed
-from gdserve.reading.cells import Cells, any_beyond, from_strings
+from gdserve.reading.cells import AS_SENT, AsSent, Cells, any_beyond, from_strings
 from gdserve.reading.numbers import NEITHER, parse_number
 from gdserve.reading.request import Request
 from gdserve.reading.spelling import NUMBER, agreed_way, presumed_way
@@ -34,12 +34,12 @@ class Plain:
     """It goes by `heads`, the first cells of each column."""
 
     def __init__(
-        self, heads: Mapping[str, Sequence[str]], types: Mapping[str, ColumnType | None], request: Request
+        self, heads: Mapping[str, Sequence[str]], types: Mapping[str, ColumnType | AsSent | None], request: Request
     ) -> None:
         listed = {text for text in map(trimmed, request.missing_values) if parse_number(text) is NEITHER}
         # Arrow builds a table of these for every column, so it gets few. Any other becomes a text.
         self.gaps = {"", "NA", "NaN", "nan", "NULL", "null", "?", *listed}
-        numbers, self._moments = {}, {}
+        numbers, self._moments, self._types = {}, {}, dict(types)
         for name, head in heads.items():
             others = set(filterfalse(_PLAIN.fullmatch, head))
             gaps = others & listed | set(filter(is_gap, others))
@@ -81,7 +81,7 @@ class Plain:
                 plain = pc.match_substring_regex(strings, f"^{_MOMENT}{zone}$")
                 moments = strings.filter(plain).cast(pa.timestamp("us", "UTC" if zone else None)).cast(pa.int64())
                 return _beside_texts(floats(moments) / MICROSECONDS_A_DAY, plain, strings)._replace(type="date")
-        return from_strings(strings)
+        return Cells(sent=strings) if self._types[name] == AS_SENT else from_strings(strings)
 
     def _numbers(self, name: str, strings: Any) -> Cells:
         codes = pc.match_substring_regex(strings, _CODE) if name in self._digits else None

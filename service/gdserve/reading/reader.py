@@ -1,6 +1,7 @@
 """The one way from bytes to a table: unpack, take a format's batches of cells, leave out layout, type the columns."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gdcore.errors import Notice, grouped
@@ -11,6 +12,7 @@ from gdserve.reading.cells import Cells
 from gdserve.reading.column_types import ColumnTyper
 from gdserve.reading.formats.detection import read_content
 from gdserve.reading.formats.json_tables import read_json_value
+from gdserve.reading.kept import Kept, kept_of_file, kept_of_table
 from gdserve.reading.layout import data_rows
 from gdserve.reading.one_row import one_row, parsed_row
 from gdserve.reading.request import Expected, Request, no_rows
@@ -27,35 +29,45 @@ class Read:
     table: Table
     reading: Reading
     notices: list[Notice]
+    kept: dict[str, Kept] = field(default_factory=dict)
 
 
 def read_file(
-    source: bytes | Path, options: ReadOptions, expected: Expected | None = None, max_bytes: int = limits.UPLOAD_BYTES
+    source: bytes | Path,
+    options: ReadOptions,
+    expected: Expected | None = None,
+    max_bytes: int = limits.UPLOAD_BYTES,
+    keep: Sequence[str] = (),
 ) -> Read:
     """A table in any form, which is told from its content. `max_bytes` also holds once it is unpacked."""
-    if expected and _is_default(options, expected) and (table := one_row(parsed_row(source, max_bytes), expected)):
+    if (
+        expected
+        and not keep
+        and _is_default(options, expected)
+        and (table := one_row(parsed_row(source, max_bytes), expected))
+    ):
         return Read(table, _TEXT_ROW, [])
-    request = Request(options, expected, max_bytes)
+    request = Request(options, expected, max_bytes, keep)
     found = read_content(unpacked(source, request), request)
     if isinstance(found, Table):
-        return _with_reading(as_expected(found, expected) if expected else found, request)
-    return _with_reading(_table(found, request), request)
+        return _with_reading(as_expected(found, expected) if expected else found, kept_of_table(found, keep), request)
+    return _with_reading(*_table(found, request), request)
 
 
-def read_json(value: object, options: ReadOptions, expected: Expected | None = None) -> Read:
+def read_json(value: object, options: ReadOptions, expected: Expected | None = None, keep: Sequence[str] = ()) -> Read:
     """A table in JSON that is already parsed."""
-    if expected and _is_default(options, expected) and (table := one_row(value, expected)):
+    if expected and not keep and _is_default(options, expected) and (table := one_row(value, expected)):
         return Read(table, _JSON_ROW, [])
     refuse_other_forms(expected)
-    request = Request(options, expected, found={"format": "json"})
-    return _with_reading(_table(read_json_value(value, request), request), request)
+    request = Request(options, expected, keep=keep, found={"format": "json"})
+    return _with_reading(*_table(read_json_value(value, request), request), request)
 
 
 def _is_default(options: ReadOptions, expected: Expected) -> bool:
     return not (options.model_fields_set or expected.reading.missing_values or expected.sparse_width)
 
 
-def _table(raw: RawTable, request: Request) -> Table:
+def _table(raw: RawTable, request: Request) -> tuple[Table, dict[str, Kept]]:
     names, types, labels = raw.naming
     columns, rows = joined(
         raw.batches, {name: types.get(name) for name in names if raw.has_layout or request.needs(name)}
@@ -71,7 +83,8 @@ def _table(raw: RawTable, request: Request) -> Table:
         return joined(raw.batches, {name: "category"})[0][name].only(keep)
 
     typed = ColumnTyper(request, rows, as_text, keep).type_all(columns, types)
-    return Table(tuple(replace(one, unnamed=True) if labels.get(one.name) == "" else one for one in typed), rows)
+    table = Table(tuple(replace(one, unnamed=True) if labels.get(one.name) == "" else one for one in typed), rows)
+    return table, kept_of_file(raw, request.keep, keep) if request.keep else {}
 
 
 def _drop_padding(columns: dict[str, Cells], labels: dict[str, str], request: Request) -> None:
@@ -84,9 +97,9 @@ def _drop_padding(columns: dict[str, Cells], labels: dict[str, str], request: Re
             is_last = False
 
 
-def _with_reading(table: Table, request: Request) -> Read:
+def _with_reading(table: Table, kept: dict[str, Kept], request: Request) -> Read:
     found, options = request.found, request.options
     given = {name: way for name in ("decimal", "day_first") if (way := getattr(options, name)) is not None}
     if not found["header"] and not request.expected:
         found.setdefault("default_target", table.columns[-1].name)
-    return Read(table, Reading(**found | given, missing_values=request.missing_values), grouped(request.notices))
+    return Read(table, Reading(**found | given, missing_values=request.missing_values), grouped(request.notices), kept)

@@ -1,5 +1,6 @@
 """One reading of one table: what it is given, and what it learns on the way."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +30,7 @@ class Request:
     options: ReadOptions
     expected: Expected | None = None
     max_bytes: int = limits.UPLOAD_BYTES
+    keep: Sequence[str] = ()  # the columns to give back as they were sent
     found: dict[str, Any] = field(default_factory=dict)  # fields of `Reading`
     notices: list[Notice] = field(default_factory=list)
     empty_rows: int = 0  # left out so far

@@ -33,13 +33,15 @@ _NO_TABLE = re.compile(r"(?i)/$|(^|/)(__MACOSX/|\.|thumbs\.db)")
 _NOTES = re.compile(r"(?i)(^|/)(read_?me|licen[cs]e)[^/]*$|\.(md|pdf|names|docx?|html?)$")
 
 
+def content_of(source: bytes | Path) -> Content:
+    if isinstance(source, bytes):
+        return source
+    with source.open("rb") as file:
+        return _mapped(file)
+
+
 def unpacked(source: bytes | Path, request: Request) -> Content:
-    if isinstance(source, Path):
-        with source.open("rb") as file:
-            content = _mapped(file)
-    else:
-        content = source
-    request.check_size(len(content))
+    request.check_size(len(content := content_of(source)))
     if content[:2] == b"\x1f\x8b":
         request.found["compression"] = "gzip"
         with damage_to("gzip file"):

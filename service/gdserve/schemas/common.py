@@ -4,6 +4,7 @@ from typing import Annotated, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 Item = TypeVar("Item")
+Filename = Annotated[str | None, Field(description="Of the dataset: as uploaded, or as the option `filename` gave it.")]
 CreatedAt = Annotated[datetime, Field(description="When it was made.")]
 
 

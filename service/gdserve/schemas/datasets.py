@@ -1,9 +1,10 @@
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from gdcore.errors import Notice
 from gdcore.tables.table import ColumnType
 from gdserve import limits
-from gdserve.schemas.common import CreatedAt, Page, Reply
+from gdserve.schemas.common import CreatedAt, Filename, Page, Reply
+from gdserve.schemas.options import DatasetOptions
 from gdserve.schemas.reading import Reading
 
 
@@ -15,7 +16,9 @@ class ColumnProfile(Reply):
     max: float | str | None = Field(None, description="The largest number or the last date.")
     mean: float | None = Field(None, description="Of a number column.")
     width: int | None = Field(None, description="Of a sparse matrix: how many columns, from this one on, it has.")
-    levels: int | None = Field(None, description="How many different values a category has.")
+    levels: int | None = Field(
+        None, description="How many different values a category has. A join may lose count beyond 10,000."
+    )
     commonest: dict[str, int] | None = Field(None, description="A category's five commonest values, with their rows.")
 
 
@@ -24,6 +27,7 @@ class Dataset(Reply):
 
     id: str = Field(description="Starts with `ds_`.")
     created_at: CreatedAt
+    filename: Filename = None
     rows: int = Field(description="The rows of data, without any that were left out.")
     columns: list[ColumnProfile] = Field(description="In the order of the file.")
     reading: Reading = Field(description="How the file was read. For joined datasets, how the first was.")
@@ -34,7 +38,7 @@ class DatasetPage(Page[Dataset]):
     pass
 
 
-class Join(BaseModel, extra="forbid"):
+class Join(DatasetOptions, frozen=True):
     """Makes a dataset of other datasets' rows, without copying them."""
 
     dataset_ids: list[str] = Field(min_length=1, max_length=limits.JOINED_PARTS, description="In the order wanted.")

@@ -6,12 +6,12 @@ from pydantic import BaseModel, Field, JsonValue
 from gdcore.errors import Notice
 from gdcore.options import Label
 from gdcore.solvers.state import StopReason
-from gdserve.schemas.common import CreatedAt, Page, Reply
+from gdserve.schemas.common import CreatedAt, Filename, Page, Reply
 from gdserve.schemas.models import Classes, Model, Weight
 from gdserve.schemas.options import Hyperparameters
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-UNFINISHED = ("queued", "running")
+UNFINISHED: tuple[Status, ...] = ("queued", "running")
 
 
 class Progress(Reply):
@@ -33,10 +33,21 @@ class Trial(Reply):
     best: bool = Field(description="Whether this one was refitted.")
 
 
+class Comparison(Reply):
+    """A new model and the holder of its name, on the same rows. The lower figure is the better."""
+
+    metric: Literal["loss", "rmse", "error_rate"] = Field(description="`loss`, unless their families differ.")
+    rows: int = Field(description="The validation rows, less those that the holder was trained on.")
+    model: float | None = Field(description="The new model's figure; null where it is too large to hold.")
+    holder: float | None = Field(description="The holder's.")
+    holder_id: str = Field(description="The model that had the name.")
+
+
 class Job(Reply):
     id: str = Field(description="Starts with `job_`.")
     status: Status = Field(description="A long job goes back to `queued` while it makes way for small ones.")
     dataset_id: str = Field(description="The dataset that it trains on.")
+    filename: Filename
     created_at: CreatedAt
     started_at: datetime | None = Field(description="When it first ran.")
     finished_at: datetime | None = Field(description="When it ended.")
@@ -47,6 +58,10 @@ class Job(Reply):
     error: JobError | None = Field(description="Why it failed.")
     trials: list[Trial] | None = Field(description="Of a search, or of `l1=auto`.")
     metadata: dict[str, JsonValue] | None = Field(description="The caller's own labels.")
+    promoted: bool | None = Field(
+        description="Whether its model got the `name`. Null without one, and until it succeeds."
+    )
+    comparison: Comparison | None = Field(description="With `promote=if_better`, where the name had a holder.")
     model: Model | None = Field(description="Null until the job succeeds, and once the model is deleted.")
 
 

@@ -7,7 +7,7 @@ from gdcore.inference.held_out import Method
 from gdcore.inference.summary import Kind
 from gdcore.options import FamilyName, Label
 from gdcore.tables.table import ColumnType
-from gdserve.schemas.common import CreatedAt, Page, Reply
+from gdserve.schemas.common import CreatedAt, Filename, Page, Reply
 from gdserve.schemas.options import Hyperparameters
 
 # With more than two classes, a list in the order of `classes`.
@@ -83,6 +83,7 @@ class Model(Reply):
     names: list[str] = Field([], description="All names that point at this model.")
     job_id: str = Field(description="The job that made it, which may have been deleted.")
     dataset_id: str = Field(description="The dataset it was trained on, which may have been deleted.")
+    filename: Filename = None
     family: FamilyName = Field(description="The loss, and how a score becomes a prediction.")
     target: str = Field(description="The column that it predicts.")
     classes: Classes
@@ -90,7 +91,8 @@ class Model(Reply):
         Annotated[NumberColumn | CategoryColumn | TextColumn | SparseColumns, Field(discriminator="type")]
     ] = Field(description="The columns that it reads, in order.")
     weights: dict[str, Weight] = Field(
-        description="In the units of the uploaded columns. With more than two classes, each is a list by class."
+        description="In the units of the uploaded columns. With more than two classes, each is a list by class. "
+        "In a list, a model of over 1,000 has none, and the notice `weights_left_out`."
     )
     bias: Weight = Field(description="The score is `x·weights + bias`.")
     terms: list[Term] | None = Field(None, description="The most important first. Null for a model from 0.1.0.")
@@ -115,12 +117,55 @@ class Predictions(Reply, json_schema_serialization_defaults_required=False):
     probabilities: list[list[float]] | None = Field(description="A list for each row, in the order of `classes`.")
     classes: Classes
     notices: list[Notice] = Field(description="Empty cells, unseen levels, and rows that were left out.")
+    kept: dict[str, list[JsonValue]] | None = Field(None, description="With `keep`: the cells of each such column.")
     intervals: list[list[float]] | None = Field(None, description="With `interval`: `[low, high]` for each row.")
     scores: list[Weight] | None = Field(None, description="With `explain`: each row's score.")
     base_value: Weight | None = Field(None, description="With `explain`: the score of an average training row.")
     contributions: list[dict[str, Weight]] | None = Field(
         None, description="With `explain`: by row and term. With the base value they add up to the score."
     )
+
+
+class AtThreshold(Reply):
+    """If the positive class were predicted from this probability on. Null where the rows lack a class."""
+
+    threshold: float = Field(description="The probability.")
+    precision: float = Field(description="The share of the predicted positives that are positive.")
+    recall: float | None = Field(description="The share of the positives that are predicted so.")
+    false_positive_rate: float | None = Field(description="The share of the negatives that are predicted positive.")
+    lift: float | None = Field(description="The precision, over the share of positives among all rows.")
+    f1: float = Field(description="The harmonic mean of precision and recall.")
+    accuracy: float = Field(description="The share of all rows that are right.")
+
+
+class CalibrationGroup(Reply):
+    predicted: float = Field(
+        description="The mean prediction; of classes, the probability of the positive or likeliest."
+    )
+    actual: float = Field(description="The mean target; of classes, the share of the rows that have that class.")
+    rows: float = Field(description="How many, or their total weight.")
+
+
+class Curves(Reply):
+    thresholds: list[AtThreshold] | None = Field(description="Rising. Null unless there are two classes.")
+    calibration: list[CalibrationGroup] = Field(description="Up to ten groups of rows, by rising prediction.")
+
+
+class ColumnDrift(Reply):
+    name: str = Field(description="A column that the model reads.")
+    psi: float = Field(description="The population stability index. Under 0.1 is stable, and over 0.25 a large shift.")
+    missing: float = Field(description="The share of empty cells.")
+    training_missing: float = Field(description="The same in the training rows.")
+    unseen: float = Field(description="The share of cells with a level that is new to the model.")
+
+
+class Drift(Reply):
+    """A table against a model's training rows."""
+
+    model_id: ModelId
+    rows: int = Field(description="Of the table.")
+    columns: list[ColumnDrift] = Field(description="The worst first.")
+    notices: list[Notice] = Field(description="Unseen levels, rows that were left out, and too few rows.")
 
 
 class Evaluation(Reply):
@@ -131,6 +176,7 @@ class Evaluation(Reply):
         description="`loss`, and `r2`, `rmse` and `mae`, or `accuracy`, `auc`, `precision`, `recall`, `f1` and "
         "`confusion_matrix` (a line for each actual class). Null where the rows leave one undefined."
     )
+    curves: Curves | None = Field(None, description="With `curves=true`.")
     notices: list[Notice] = Field(description="Empty cells, unseen levels, and rows that were left out.")
 
 

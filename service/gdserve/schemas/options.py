@@ -1,6 +1,6 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, Field, JsonValue
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, JsonValue
 from pydantic_core import to_json
 
 from gdcore.options import TableOptions
@@ -33,6 +33,11 @@ class Hyperparameters(TableOptions, frozen=True):
 
 class JobOptions(Hyperparameters, frozen=True):
     name: ModelName | None = Field(None, description="A name to point at the model, if the job succeeds.")
+    promote: Literal["always", "if_better"] = Field(
+        "always",
+        description="`if_better` moves the name only if the model is no worse than its holder on the same validation "
+        "rows. Unless those are given, it holds out a fifth.",
+    )
     metadata: Annotated[dict[str, JsonValue], AfterValidator(_small)] | None = Field(
         None, description="The caller's own labels, given back with the job and its model."
     )
@@ -43,13 +48,27 @@ class JobRequest(JobOptions, frozen=True):
     dataset_id: str = Field(description="The dataset to train on.")
 
 
+class DriftOptions(BaseModel, frozen=True, extra="forbid"):
+    pass
+
+
 class ScoringOptions(BaseModel, frozen=True, extra="forbid"):
     threshold: float | None = Field(
-        None, ge=0, le=1, description="The probability from which the positive class of two is predicted."
+        None,
+        ge=0,
+        le=1,
+        description="The probability from which the positive class of two is predicted. By default the model's own.",
     )
 
 
+class EvaluateOptions(ScoringOptions, frozen=True):
+    curves: bool = Field(False, description="Add the figures at each threshold, and the calibration.")
+
+
 class PredictOptions(ScoringOptions, frozen=True):
+    keep: Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)] = Field(
+        [], description="Columns, such as an id, to give back as they were sent."
+    )
     explain: bool = Field(False, description="Add each term's contribution to each row's score.")
     interval: float | None = Field(
         None,
@@ -59,7 +78,13 @@ class PredictOptions(ScoringOptions, frozen=True):
     )
 
 
-class TrainExtras(BaseModel, frozen=True, extra="forbid"):
+class DatasetOptions(BaseModel, frozen=True, extra="forbid"):
+    filename: str | None = Field(
+        None, max_length=255, description="To know the dataset by. By default that of the file in the form."
+    )
+
+
+class TrainExtras(DatasetOptions, frozen=True):
     predictions: bool = Field(False, description="Add the predictions for the rows sent.")
 
 

@@ -17,7 +17,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 from obstore.store import LocalStore, S3Store
 
-from gdserve.errors import CannotStart, Unavailable
+from gdserve.errors import CannotStart
 from gdserve.store.database import Database
 from gdserve.store.records import new_id
 from gdserve.store.tables import dataset_parts, loose_blobs
@@ -29,7 +29,9 @@ def open_store(url: str) -> LocalStore | S3Store:
     """S3's address and credentials come from the usual AWS_ variables."""
     if url.startswith("s3://"):
         retries: Any = {"max_retries": 2, "retry_timeout": timedelta(seconds=3)}
-        return S3Store.from_url(url, retry_config=retries, client_options={"connect_timeout": "3s", "allow_http": True})
+        # `timeout` is for a whole request, however large its body. `read_timeout` is for a silence.
+        client: Any = {"connect_timeout": "3s", "timeout": "1d", "read_timeout": "30s", "allow_http": True}
+        return S3Store.from_url(url, retry_config=retries, client_options=client)
     if "://" in url and not url.startswith("file://"):
         raise CannotStart("STORAGE_URL must be s3://bucket/prefix, or a folder.")
     return LocalStore(Path(url2pathname(urlsplit(url).path) if "://" in url else url).resolve(), mkdir=True)
@@ -132,7 +134,4 @@ class Blobs:
                 path.unlink()
 
     def check(self) -> None:
-        try:
-            self._store.list_with_delimiter("none")
-        except (obstore.exceptions.BaseError, OSError) as error:
-            raise Unavailable("storage_unavailable", "The object store does not answer, or refuses.") from error
+        self._store.list_with_delimiter("none")

@@ -13,7 +13,6 @@ from gdserve.settings import Settings
 from gdserve.store.reserve import Reserve
 
 RECORDS_FILE = "records.sqlite"
-_MIGRATION_LOCK = 0x6764_7365_7276
 
 
 def _url(settings: Settings) -> sa.URL:
@@ -43,11 +42,10 @@ def _sqlite(url: sa.URL, synchronous: str, **options: Any) -> sa.Engine:
     return engine
 
 
-def _postgres(url: sa.URL, **options: Any) -> sa.Engine:
-    # A paused process must not hold a job's row against the worker that takes the job over.
-    settings = f"{url.query.get('options', '')} -c idle_in_transaction_session_timeout=5000"
-    arguments = {"connect_timeout": 3, "options": settings}
-    return sa.create_engine(url, connect_args=arguments, pool_pre_ping=True, pool_size=6, max_overflow=6, **options)
+def _postgresql() -> Any:
+    from gdserve.store import postgresql  # its driver is slow to import
+
+    return postgresql
 
 
 class Database:
@@ -61,7 +59,9 @@ class Database:
             "hide_parameters": True,  # users' data stays out of error logs
         }
         # `engine` may lose its last commits to a power cut, never to a crash. What is acknowledged uses the other.
-        self.engine = _postgres(self.url, **options) if self.shared else _sqlite(self.url, "NORMAL", **options)
+        self.engine: sa.Engine = (
+            _postgresql().engine(self.url, **options) if self.shared else _sqlite(self.url, "NORMAL", **options)
+        )
         self._durable = self.engine if self.shared else _sqlite(self.url, "FULL", **options)
         self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT") if self.shared else self.engine
         # SQLite has one writer. Its own way to wait is to sleep and try again.
@@ -85,20 +85,15 @@ class Database:
     @contextmanager
     def migrating(self) -> Iterator[None]:
         """Of the processes that start together, one at a time."""
+        if self.shared:
+            with _postgresql().migrating(self.engine):
+                yield
+            return
         with self.read() as connection:
-            if not self.shared:
-                connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
-                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-                yield
-                self._reserve.restore()
-                return
-            # A blocked statement would hold a snapshot, for which the other process's CREATE INDEX waits in turn.
-            while not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_MIGRATION_LOCK))):
-                threading.Event().wait(0.1)
-            try:
-                yield
-            finally:
-                connection.execute(sa.select(sa.func.pg_advisory_unlock(_MIGRATION_LOCK)))
+            connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            yield
+        self._reserve.restore()
 
     def give_back_space(self) -> None:
         """PostgreSQL sees to this itself."""

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from obstore.exceptions import BaseError as ObjectStoreError
 
 from gdcore.errors import TrainingError
+from gdserve import telemetry
 from gdserve.errors import Invalid, Problem, StorageFull, Unavailable
 
 _FULL = ("No space left on device", "disk is full", "Disk quota exceeded", "File too large")
@@ -25,7 +26,11 @@ def as_problem(error: BaseException) -> Problem | None:
         return StorageFull("storage_full", "The server's disk is full. Delete datasets or free space, then try again.")
     if isinstance(error, sa.exc.DBAPIError | sa.exc.TimeoutError):
         passing = isinstance(error, sa.exc.OperationalError | sa.exc.TimeoutError) or error.connection_invalidated
-        return Unavailable("database_unavailable", "The database does not answer. Try again.") if passing else None
+        if not passing:
+            return None
+        telemetry.log_cause("database", getattr(error, "orig", None) or error)
+        return Unavailable("database_unavailable", "The database does not answer. Try again.")
     if isinstance(error, FileNotFoundError):
         return Problem("data_missing", "A file of this dataset is missing from the server's storage.")
+    telemetry.log_cause("storage", error)
     return Unavailable("storage_unavailable", "The storage does not answer. Try again.")

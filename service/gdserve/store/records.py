@@ -19,6 +19,11 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
 
 
+def first_id_after(prefix: str, seconds: float) -> str:
+    """All ids that were made before that time sort before it."""
+    return f"{prefix}_{max(0, int(seconds * 1e6)):014x}"
+
+
 def is_id(text: str) -> bool:
     return _ID.fullmatch(text) is not None
 

@@ -3,16 +3,21 @@
 A signal can be lost, so those who wait also look for themselves now and then.
 """
 
+import itertools
+import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import sqlalchemy as sa
 
+from gdserve import telemetry
 from gdserve.store.database import Database
 
 QUEUE = "queue"  # the other topics are ids of jobs
+POLL_SECONDS, CHECK_SECONDS = 0.2, 30
 _CHANNEL = "gdserve"
 
 
@@ -20,17 +25,20 @@ class Signals:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._listeners: dict[str, list[Callable[[], object]]] = {}
-        self._lock = threading.Lock()
+        self._lock, self._sender = threading.Lock(), secrets.token_hex(8)
         if database.shared:
             threading.Thread(target=self._relay, name="signals", daemon=True).start()
 
     def send(self, topic: str) -> None:
         """After the change is committed."""
-        if not self._database.shared:
-            self._deliver(topic)
-            return
-        with suppress(sa.exc.SQLAlchemyError), self._database.read() as connection:
-            connection.execute(sa.select(sa.func.pg_notify(_CHANNEL, topic)))
+        self._deliver(topic)
+        if self._database.shared:
+            with suppress(sa.exc.SQLAlchemyError):
+                self._notify(f"{self._sender} {topic}")
+
+    def _notify(self, payload: str) -> None:
+        with self._database.read() as connection:
+            connection.execute(sa.select(sa.func.pg_notify(_CHANNEL, payload)))
 
     @contextmanager
     def listening(self, topic: str, listener: Callable[[], object]) -> Iterator[None]:
@@ -55,13 +63,34 @@ class Signals:
             listener()
 
     def _relay(self) -> None:
-        import psycopg
-
-        address = self._database.url.set(drivername="postgresql").render_as_string(hide_password=False)
+        has_told = False
         while True:
-            with suppress(psycopg.Error), psycopg.connect(address, autocommit=True, connect_timeout=3) as connection:
-                connection.execute(f"LISTEN {_CHANNEL}")
+            try:
+                self._listen()
+            except Exception as error:
+                telemetry.log_cause("listen", error)
+                time.sleep(0.5)
+                continue
+            if not has_told:
+                telemetry.log.warning("listen=unheard polling_ms=%d", POLL_SECONDS * 1000)
+            has_told = True
+            for _ in range(int(CHECK_SECONDS / POLL_SECONDS)):
                 self.wake_all()
-                for notification in connection.notifies():
-                    self._deliver(notification.payload)
-            time.sleep(0.5)
+                time.sleep(POLL_SECONDS)
+
+    def _listen(self) -> None:
+        """For as long as it hears its own signals, which it does not through a pooler that lends by transaction."""
+        with self._database.read() as connection:
+            driver: Any = connection.connection.driver_connection
+            connection.detach()
+            driver.execute(f"LISTEN {_CHANNEL}")
+            self.wake_all()
+            for seconds in itertools.chain([1], itertools.repeat(CHECK_SECONDS)):
+                self._notify(self._sender)
+                is_heard = False
+                for notification in driver.notifies(timeout=seconds):
+                    is_heard, (sender, _, topic) = True, notification.payload.partition(" ")
+                    if sender != self._sender:
+                        self._deliver(topic)
+                if not is_heard:
+                    return

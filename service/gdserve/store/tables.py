@@ -2,6 +2,8 @@
 
 import sqlalchemy as sa
 
+from gdserve.store.compression import Compressed
+
 metadata = sa.MetaData()
 Json = sa.JSON(none_as_null=True)
 
@@ -17,15 +19,26 @@ datasets = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("document", sa.LargeBinary, nullable=False),  # the API's JSON
+    sa.Column("deleted", sa.Boolean, nullable=False, server_default=sa.false()),  # but a join or a summary needs it
+    sa.Column("tallies", Compressed),  # of a join's columns
+    sa.Index("ix_datasets_deleted", "deleted", "id"),
 )
 
-# A dataset is the rows of its blobs in order. Joined datasets share blobs.
+# A dataset is the rows of its blobs in order, or those of its members.
 dataset_parts = sa.Table(
     "dataset_parts",
     metadata,
     _owner("dataset_id", "datasets"),
     sa.Column("position", sa.Integer, primary_key=True),
     sa.Column("blob", sa.Text, nullable=False, index=True),
+)
+
+dataset_members = sa.Table(
+    "dataset_members",
+    metadata,
+    _owner("dataset_id", "datasets"),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("member_id", sa.Text, nullable=False, index=True),
 )
 
 # Blobs to delete when due, unless a dataset holds them by then. One is listed here before it is written.
@@ -61,6 +74,9 @@ jobs = sa.Table(
     sa.Column("notices", Json, nullable=False),
     sa.Column("error", Json),
     sa.Column("trials", Json),
+    sa.Column("filename", sa.Text),
+    sa.Column("promoted", sa.Boolean),
+    sa.Column("comparison", Json),
     sa.Index("ix_jobs_status", "status", "id"),
 )
 
@@ -69,9 +85,9 @@ runs = sa.Table(
     "runs",
     metadata,
     _owner("job_id", "jobs"),
-    sa.Column("encoding", sa.LargeBinary),
-    sa.Column("parent", sa.LargeBinary),  # the state that a warm start goes on from
-    sa.Column("checkpoint", sa.LargeBinary),
+    sa.Column("encoding", Compressed),
+    sa.Column("parent", Compressed),  # the state that a warm start goes on from
+    sa.Column("checkpoint", Compressed),
 )
 
 epochs = sa.Table(
@@ -95,10 +111,11 @@ models = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("dataset_id", sa.Text, nullable=False, index=True),
-    sa.Column("document", sa.LargeBinary, nullable=False),  # the API's JSON
-    sa.Column("encoding", sa.LargeBinary, nullable=False),
-    sa.Column("state", sa.LargeBinary, nullable=False),
-    sa.Column("summary", sa.LargeBinary),  # made on first request, or before the dataset goes
+    sa.Column("document", sa.LargeBinary, nullable=False),  # the API's JSON, as a list has it
+    sa.Column("details", Compressed),  # what a list leaves out, unless it follows from the next two
+    sa.Column("encoding", Compressed, nullable=False),
+    sa.Column("state", Compressed, nullable=False),
+    sa.Column("summary", Compressed),  # made on first request, or before the dataset goes; empty if that failed
 )
 
 model_names = sa.Table(
@@ -107,6 +124,16 @@ model_names = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("model_id", sa.Text, sa.ForeignKey("models.id"), nullable=False, index=True),
     sa.Column("named_at", sa.Double, nullable=False),
+)
+
+name_history = sa.Table(
+    "name_history",
+    metadata,
+    sa.Column("name", sa.Text, sa.ForeignKey("model_names.name", ondelete="CASCADE"), primary_key=True),
+    sa.Column("number", sa.BigInteger, primary_key=True),
+    sa.Column("model_id", sa.Text, nullable=False),
+    sa.Column("since", sa.Double, nullable=False),
+    sa.Column("rolled_back", sa.Boolean, nullable=False),
 )
 
 idempotency_keys = sa.Table(

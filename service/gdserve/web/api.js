@@ -2,6 +2,8 @@
 
 import { $ } from "./dom.js";
 
+export const ROOT = new URL("..", import.meta.url).href.slice(0, -1);
+
 let asking = null;
 
 export const key = () => sessionStorage.getItem("key");
@@ -24,7 +26,7 @@ function askForKey() {
 async function request(path, options = {}) {
   const sent = key();
   const headers = { ...options.headers, ...(sent && { authorization: `Bearer ${sent}` }) };
-  const reply = await fetch(path, { ...options, headers }).catch(() => {
+  const reply = await fetch(ROOT + path, { ...options, headers }).catch(() => {
     throw Object.assign(new Error("The server does not answer."), { passing: true });
   });
   if (reply.ok) return reply;

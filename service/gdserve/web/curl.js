@@ -1,6 +1,6 @@
 // The curl command that does what the page does.
 
-import { key } from "./api.js";
+import { key, ROOT } from "./api.js";
 import { button, make } from "./dom.js";
 
 const forShell = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
@@ -14,7 +14,7 @@ const field = (name, value) => [/^[\w.-]+$/.test(value) ? "-F" : "--form-string"
 function command(path, flags) {
   const authorization = key() ? ['-H "Authorization: Bearer $GDSERVE_API_KEY"'] : [];
   const lines = [...authorization, ...flags.map(([flag, value]) => `${flag} ${forShell(value)}`)];
-  return [`curl ${forShell(location.origin + path)}`, ...lines].join(" \\\n  ");
+  return [`curl ${forShell(ROOT + path)}`, ...lines].join(" \\\n  ");
 }
 
 function copyable(title, text) {

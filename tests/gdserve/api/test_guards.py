@@ -87,7 +87,7 @@ def test_each_limit_is_named(server):
 
 def test_jobs_wait_for_memory_and_a_full_queue_asks_to_retry(guarded):
     api = guarded.api
-    dataset = api.upload(gzip.compress(b"1,0\n2,1\n3,0\n4,1\n" * 100_000))  # a job on it needs about 23 MB
+    dataset = api.upload(table := gzip.compress(b"1,0\n2,1\n3,0\n4,1\n" * 100_000))  # a job on it needs about 23 MB
     first, second = api.submit(dataset, **ENDLESS), api.submit(dataset, **ENDLESS)
     running = eventually(lambda: ok(api.get("/v1/jobs?status=running"))["items"])[0]["id"]
     api.running(running, 3)
@@ -98,7 +98,7 @@ def test_jobs_wait_for_memory_and_a_full_queue_asks_to_retry(guarded):
     for job in (third, running):
         api.cancel(job)
     api.cancel(api.running(({first, second} - {running}).pop())["id"])
-    twice = ok(api.post("/v1/datasets", json={"dataset_ids": [dataset, dataset]}))["id"]
+    twice = ok(api.post("/v1/datasets", json={"dataset_ids": [dataset, api.upload(table)]}))["id"]
     refused(api.post("/v1/jobs", json={"dataset_id": twice}), 413, "too_large_for_memory")
 
 

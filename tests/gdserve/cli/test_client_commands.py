@@ -134,3 +134,26 @@ def test_train_leads_with_the_held_out_figures(gdserve):
     assert list(map(float, re.search(r"^mae +(\S+) +(\S+)", out, re.MULTILINE).groups())) == pytest.approx(
         expected, 1e-5
     )
+
+
+def test_the_nightly_loop_runs_from_the_command_line(gdserve, server):
+    table, ask = as_csv(rows := customers(rows=300)), server.api
+    first, second = (gdserve("upload", "t.csv", table=as_csv(part))[0].strip() for part in (rows[:150], rows[150:]))
+    both = gdserve("upload", first, second, "--filename", "both")[0].strip()
+    gate = "--target", "y", "--name", "looped", "--promote", "if_better", "--threshold", "f1"
+    old = json.loads(gdserve("train", first, *gate, "--json")[0])["model"]
+    assert (old["filename"], old["names"]) == ("t.csv", ["looped"])
+    assert re.search("promoted +no: loss .* against", gdserve("train", both, *gate, "--learning-rate", "1e-9", "--epochs", "1", "--init", '{"bias": 9}')[0])
+    (new,) = re.findall(r"(mdl_\w+) .* both ", gdserve("list", "models", "--limit", "1")[0])
+    assert (gdserve("name", new, "looped")[0], gdserve("rollback", "looped")[0]) == (f"{new}\n", f"{old['id']}\n")
+    assert len(json.loads(gdserve("show", "looped")[0])["history"]) == 3
+    evaluated = gdserve("evaluate", "looped", "t.csv", "--curves", table=table)[0]
+    assert float(re.search(r"auc +(\S+)", evaluated)[1]) == pytest.approx(
+        ask.evaluate("looped", table)["auc"], abs=1e-5
+    )
+    assert "false_positive_rate" in evaluated
+    assert re.search(r"name +psi(.|\n)*age", gdserve("drift", "looped", second)[0])
+    assert gdserve("predict", "looped", both, "--keep", "age")[0].startswith("age,prediction,")
+    assert gdserve("export", "looped", "sql")[0] == ask.get("/v1/models/looped/export/sql").text
+    gdserve("delete", "looped", new, both)
+    assert "no dataset" in gdserve("show", both, code=1)[1]

@@ -136,7 +136,10 @@ def test_dask_gives_the_same_weights_and_survives_the_loss_of_a_worker(machines,
     helpers = [launch(f"dask{number}", command=command, **object_store.variables).launch() for number in range(2)]
     eventually(lambda: all("Registered to" in helper.log for helper in helpers), 60)
     table, clients = numbers_csv(100_000, 8), (machines.first, server.api)
-    datasets = [ok(api.post("/v1/datasets", json={"dataset_ids": [api.upload(table)] * 6}))["id"] for api in clients]
+    datasets = [
+        ok(api.post("/v1/datasets", json={"dataset_ids": [api.upload(table) for _ in range(6)]}))["id"]
+        for api in clients
+    ]
     for options in ({}, {"method": "exact", "family": "linear"}, {"method": "batch", "epochs": 100}):
         spread, alone = (api.submit(dataset, **options) for api, dataset in zip(clients, datasets, strict=True))
         if options.get("epochs"):

@@ -2,6 +2,9 @@ import base64
 import hashlib
 import hmac
 import json
+import re
+import ssl
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -71,3 +74,20 @@ def test_webhooks_are_signed_sent_for_every_end_and_retried_across_a_restart(lau
 
 def test_no_webhook_goes_anywhere_by_default(server, receiver):
     refused(server.api.send_train(LINE, webhook_url=f"http://{receiver.host}/"), 422, "webhook_not_allowed")
+
+
+def test_a_private_authority_is_trusted_through_ssl_cert_file_and_a_failure_names_its_cause(launch, receiver, tmp_path):
+    certificate, subject = tmp_path / "own.pem", ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    files = ["-keyout", certificate, "-out", certificate]
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject, *files], check=True)
+    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate)
+    accept = receiver.get_request
+    receiver.get_request = lambda: (context.wrap_socket(accept()[0], server_side=True), ("127.0.0.1", 0))
+    server = launch(webhook_hosts=receiver.host, webhook_secret="whsec_" + base64.b64encode(KEY).decode()).start()
+    server.api.train(LINE, webhook_url=f"https://{receiver.host}/secret-path")
+    eventually(lambda: re.search("webhook=failed .*CERTIFICATE_VERIFY_FAILED", server.log))
+    server.kill()
+    server.variables["SSL_CERT_FILE"] = certificate
+    server.start()
+    eventually(lambda: receiver.calls)
+    assert "secret-path" not in server.log

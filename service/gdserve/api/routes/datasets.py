@@ -1,40 +1,50 @@
+from functools import partial
+
 from fastapi import APIRouter, Request, Response
-from starlette.concurrency import run_in_threadpool
 
 from gdserve.api import contract, inputs
+from gdserve.api.admission import admitted
 from gdserve.api.inputs import ONLY_DECLARED, After, IdempotencyKey, Limit, backend_of
 from gdserve.api.replies import json_reply
 from gdserve.api.uploads import Upload, receiving
 from gdserve.backend import Backend
+from gdserve.datasets.catalog import described
 from gdserve.reading import read_file
 from gdserve.schemas.datasets import Dataset, DatasetPage, Join
+from gdserve.schemas.options import DatasetOptions
 from gdserve.schemas.reading import ReadOptions
 from gdserve.store.idempotency import Once
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
 
-@router.post("", status_code=201, response_model=Dataset, openapi_extra=contract.table_body("DatasetBody"))
+@router.post(
+    "", status_code=201, response_model=Dataset, openapi_extra=contract.table_body("DatasetBody", DatasetOptions)
+)
 async def create_dataset(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
     """Stores a table, sent as the raw body or as the multipart field `file`, or joins stored datasets."""
     backend = backend_of(request)
     async with receiving(request, backend.settings.max_upload_bytes) as upload:
-        dataset = await run_in_threadpool(_create, backend, upload, inputs.once(request, idempotency_key, upload))
-    request.scope["created"] = dataset.id
-    return json_reply(dataset, 201, location=f"/v1/datasets/{dataset.id}")
+        dataset = await admitted(
+            request, partial(_create, backend, upload, inputs.once(request, idempotency_key, upload))
+        )
+    inputs.created(request, "datasets", dataset.id)
+    return json_reply(dataset, 201)
 
 
 def _create(backend: Backend, upload: Upload, once: Once) -> Dataset:
     def create() -> str:
         if upload.size <= 2**20 and (body := inputs.object_with(upload, "dataset_ids")):
-            return backend.datasets.join(
-                inputs.only_options(Join, inputs.merged(upload.fields, body)).dataset_ids, once
-            )
-        options = inputs.only_options(ReadOptions, inputs.from_fields(upload.fields))
-        with inputs.room_to_read(backend, upload):
-            read = read_file(upload.source, options, max_bytes=backend.settings.max_upload_bytes)
-            upload.close()
-            return backend.datasets.add(read, once)
+            join = inputs.only_options(Join, inputs.merged(upload.fields, body))
+            return backend.datasets.join(join.dataset_ids, inputs.filename_of(upload, join), once)
+        inputs.refuse_unknown(given := inputs.from_fields(upload.fields), ReadOptions, DatasetOptions)
+        filename = inputs.filename_of(upload, inputs.options_of(DatasetOptions, given))
+        read = read_file(
+            upload.source, inputs.options_of(ReadOptions, given), max_bytes=backend.settings.max_upload_bytes
+        )
+        new = described(read, filename)
+        upload.close()
+        return backend.datasets.add(new, once)
 
     return backend.datasets.get(once.run(backend.database, create))
 

@@ -1,12 +1,13 @@
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from starlette.concurrency import run_in_threadpool
 
 from gdserve.api import contract, inputs
+from gdserve.api.admission import admitted
 from gdserve.api.inputs import ONLY_DECLARED, After, IdempotencyKey, Limit, Prefer, backend_of
 from gdserve.api.replies import json_reply
-from gdserve.api.waiting import job_within
+from gdserve.api.waiting import job_reply, job_within, wait_seconds
 from gdserve.schemas.jobs import UNFINISHED, Job, JobPage, Status
 from gdserve.schemas.options import JobRequest
 
@@ -20,7 +21,7 @@ router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
     responses={200: {"model": Job, "description": "The job ended within `Prefer: wait`."}},
     openapi_extra=contract.json_body("JobRequest"),
 )
-async def create_job(request: Request, prefer: Prefer = None, idempotency_key: IdempotencyKey = None) -> Response:
+async def create_job(request: Request, _prefer: Prefer = None, idempotency_key: IdempotencyKey = None) -> Response:
     """Trains on a stored dataset, in the background."""
     backend, (given, upload) = backend_of(request), await inputs.receive_options(request)
     once = inputs.once(request, idempotency_key, upload)
@@ -29,9 +30,9 @@ async def create_job(request: Request, prefer: Prefer = None, idempotency_key: I
         options = inputs.only_options(JobRequest, given)
         return backend.submissions.submit(options, backend.datasets.load(options.dataset_id), once)
 
-    job_id = request.scope["created"] = await run_in_threadpool(once.run, backend.database, submit)
-    job = await job_within(backend, job_id, seconds := inputs.wait_seconds(prefer))
-    return json_reply(job, 200 if seconds and job.status not in UNFINISHED else 202, location=f"/v1/jobs/{job_id}")
+    inputs.created(request, "jobs", job_id := await admitted(request, partial(once.run, backend.database, submit)))
+    job = await job_within(request, job_id, seconds := wait_seconds(request))
+    return await job_reply(request, job, 200 if seconds and job.status not in UNFINISHED else 202)
 
 
 @router.get("", response_model=JobPage, dependencies=[ONLY_DECLARED])
@@ -46,9 +47,9 @@ def list_jobs(
 
 
 @router.get("/{id}", response_model=Job)
-async def get_job(request: Request, id: contract.JobId, prefer: Prefer = None) -> Response:
+async def get_job(request: Request, id: contract.JobId, _prefer: Prefer = None) -> Response:
     """The job, with its model once it has succeeded."""
-    return json_reply(await job_within(backend_of(request), id, inputs.wait_seconds(prefer)))
+    return await job_reply(request, await job_within(request, id, wait_seconds(request)))
 
 
 @router.post("/{id}/cancel", response_model=Job)

@@ -3,6 +3,7 @@ from fastapi.responses import PlainTextResponse
 from starlette.concurrency import run_in_threadpool
 
 from gdserve.api import contract, inputs
+from gdserve.api.admission import admitted
 from gdserve.api.inputs import ONLY_DECLARED, After, Limit, backend_of
 from gdserve.api.replies import json_reply, prefers
 from gdserve.models.summaries import as_text
@@ -19,9 +20,14 @@ def list_models(request: Request, limit: Limit = 50, after: After = None) -> Res
 
 
 @router.get("/{id}", response_model=Model)
-def get_model(request: Request, id: contract.ModelId) -> Response:
+async def get_model(request: Request, id: contract.ModelId) -> Response:
     """The weights, and all else that scoring needs."""
-    return json_reply(backend_of(request).models.get(id))
+    return await _model_reply(request, id)
+
+
+async def _model_reply(request: Request, model: str) -> Response:
+    models = backend_of(request).models
+    return await admitted(request, lambda: json_reply(models.whole(models.get(model))))
 
 
 @router.delete("/{id}", status_code=204)
@@ -34,16 +40,19 @@ def delete_model(request: Request, id: contract.ModelId) -> None:
 @router.put("/{id}/name", response_model=Model, openapi_extra=contract.json_body("Naming"))
 async def name_model(request: Request, id: contract.ModelId) -> Response:
     """Points a name at this model: to publish it after a check, or to roll back."""
-    models, (given, _) = backend_of(request).models, await inputs.receive_options(request)
-    name = inputs.only_options(Naming, given).name
-    return json_reply(await run_in_threadpool(lambda: models.get(models.set_name(id, name))))
+    name = inputs.only_options(Naming, (await inputs.receive_options(request))[0]).name
+    return await _model_reply(request, await run_in_threadpool(backend_of(request).names.point, name, id))
 
 
 @router.get("/{id}/summary", response_model=Summary, responses=contract.also_as("text/plain"))
-def get_model_summary(request: Request, id: contract.ModelId) -> Response:
+async def get_model_summary(request: Request, id: contract.ModelId) -> Response:
     """Standard errors, p-values, intervals, deviance and AIC, as R gives them."""
-    backend = backend_of(request)
-    summary = backend.summaries.get(id)
-    if prefers(request, "text/plain"):
-        return PlainTextResponse(as_text(summary, backend.models.scorer(summary.model_id).encoding.classes))
-    return json_reply(summary)
+    backend, wants_text = backend_of(request), prefers(request, "text/plain")
+
+    def reply() -> Response:
+        summary = backend.summaries.get(id)
+        if wants_text:
+            return PlainTextResponse(as_text(summary, backend.models.scorer(summary.model_id)))
+        return json_reply(backend.summaries.whole(summary))
+
+    return await admitted(request, reply)

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, Response
-from fastapi.responses import FileResponse
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 router = APIRouter(include_in_schema=False)
@@ -18,8 +18,9 @@ _HEADERS = {
 
 
 @router.get("/")
-def get_page() -> Response:
-    return FileResponse(_WEB / "index.html", headers=_HEADERS)
+def get_page(request: Request) -> Response:
+    page = (_WEB / "index.html").read_text("utf-8")
+    return HTMLResponse(page.replace('="/', f'="{request.scope["root_path"]}/'), headers=_HEADERS)
 
 
 class PageFiles(StaticFiles):

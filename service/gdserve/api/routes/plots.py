@@ -1,12 +1,11 @@
-import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query, Request, Response
-from starlette.concurrency import run_in_threadpool
 
 from gdserve.api import contract
+from gdserve.api.admission import DRAWING, admitted
 from gdserve.api.inputs import backend_of
 from gdserve.api.replies import prefers
 from gdserve.backend import Backend
@@ -19,7 +18,6 @@ _DOWNLOAD = "application/octet-stream"  # the only binary type that some client 
 _HEADERS = {"cache-control": "no-store", "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'"}
 _IMAGES = contract.only_as(*_MEDIA_TYPES.values(), _DOWNLOAD)
 ImageFormat = Annotated[Literal["svg", "png"], Path(description="The kind of image.")]
-_drawing = asyncio.Semaphore(2)  # the others wait without holding a thread
 
 
 @router.get("/jobs/{id}/plots/{plot}.{format}", tags=["jobs"], response_class=Response, responses=_IMAGES)
@@ -45,18 +43,32 @@ async def get_terms_plot(request: Request, id: contract.ModelId, format: ImageFo
     return await _image(request, format, partial(_draw_terms, backend_of(request), id))
 
 
+@router.get("/models/{id}/plots/quality.{format}", tags=["models"], response_class=Response, responses=_IMAGES)
+async def get_quality_plot(request: Request, id: contract.ModelId, format: ImageFormat) -> Response:
+    """On held-out rows: the ROC curve and the calibration, or predicted against actual. Without any, this is a 404."""
+    return await _image(request, format, partial(_draw_quality, backend_of(request), id))
+
+
 async def _image(request: Request, image_format: str, draw: Callable[[str], bytes]) -> Response:
-    async with _drawing:
-        image = await run_in_threadpool(draw, image_format)
+    image = await admitted(request, partial(draw, image_format), DRAWING)
     return Response(image, 200, _HEADERS, _DOWNLOAD if prefers(request, _DOWNLOAD) else _MEDIA_TYPES[image_format])
 
 
 def _draw_terms(backend: Backend, model_id: str, image_format: str) -> bytes:
     from gdserve.plots import terms  # matplotlib is slow to import
 
-    if not (model := backend.models.get(model_id)).terms:
+    if not (found := backend.models.terms(model := backend.models.get(model_id))):
         raise NotFound("terms_unavailable", "This model is from before terms were described. Train it again.")
-    return terms.draw(model, model.terms, image_format)
+    return terms.draw(model, found, image_format)
+
+
+def _draw_quality(backend: Backend, model_id: str, image_format: str) -> bytes:
+    from gdserve.plots import quality  # matplotlib is slow to import
+
+    if not (outcomes := (stored := backend.models.stored(model_id)).state.outcomes):
+        detail = "This model has kept no held-out rows. Train it again; by textbook descent, with validation_fraction."
+        raise NotFound("quality_unavailable", detail)
+    return quality.draw(stored.model, outcomes, image_format)
 
 
 def _draw(backend: Backend, job_id: str, plot: str, epoch: int | None, image_format: str) -> bytes:

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import AsyncIterator
+from functools import partial
+from itertools import chain
 from typing import Annotated, Any
 
 import orjson
@@ -10,10 +12,13 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from gdserve.api import contract
+from gdserve.api.admission import admitted
 from gdserve.api.inputs import backend_of
 from gdserve.api.replies import csv_bytes, json_reply, prefers
 from gdserve.api.waiting import watching
 from gdserve.backend import Backend
+from gdserve.json_output import json_bytes
+from gdserve.memory import BYTES_A_TEXT, reserve
 from gdserve.schemas.jobs import UNFINISHED, MetricsPage
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
@@ -23,7 +28,7 @@ END = "end"  # the id of a job's last event
 
 
 @router.get("/{id}/metrics", response_model=MetricsPage, responses=contract.also_as("text/csv"))
-def get_job_metrics(
+async def get_job_metrics(
     request: Request,
     id: contract.JobId,
     after: Annotated[int, Query(ge=-1, description="The last epoch of the page before.")] = -1,
@@ -31,9 +36,17 @@ def get_job_metrics(
     weights: Annotated[bool, Query(description="Add the weights and bias of up to 100 evenly spread epochs.")] = False,
 ) -> Response:
     """One item for each epoch, oldest first. As CSV, the header `Has-More` tells of a further page."""
-    items, has_more = backend_of(request).history.page(id, after, limit, weights)
-    if not prefers(request, "text/csv"):
-        return json_reply({"items": items, "has_more": has_more})
+    page = partial(backend_of(request).history.page, id, after, limit, weights)
+    as_csv = prefers(request, "text/csv")
+    return await admitted(request, lambda: (_as_csv if as_csv else _as_json)(*page()))
+
+
+def _as_json(items: list[dict[str, Any]], has_more: bool) -> Response:
+    return json_reply({"items": items, "has_more": has_more})
+
+
+def _as_csv(items: list[dict[str, Any]], has_more: bool) -> Response:
+    reserve(cells=BYTES_A_TEXT * 2 * sum(item["weights"].cells for item in items if "weights" in item))
     rows = [_flat(item) for item in items]
     names = dict.fromkeys(["epoch", "loss", *(name for row in rows for name in row)])
     table = csv_bytes((name, [row.get(name) for row in rows]) for name in names)
@@ -44,7 +57,8 @@ def _flat(item: dict[str, Any]) -> dict[str, Any]:
     if "weights" not in item:
         return item
     row = {name: value for name, value in item.items() if name not in ("weights", "bias")}
-    for name, weight in (("bias", item["bias"]), *((f"weight:{name}", w) for name, w in item["weights"].items())):
+    weights = (own for some in item["weights"].stretches for own in item["weights"].items_of(some).items())
+    for name, weight in chain([("bias", item["bias"])], ((f"weight:{name}", w) for name, w in weights)):
         row |= {f"{name}[{k}]": one for k, one in enumerate(weight)} if isinstance(weight, list) else {name: weight}
     return row
 
@@ -88,7 +102,7 @@ class _Feed:
         if job.status != status:  # it has just changed again
             self.has_more = True
             return epochs
-        self._status, self.ended, data = status, status not in UNFINISHED, job.model_dump_json().encode()
+        self._status, self.ended, data = status, status not in UNFINISHED, json_bytes(self._backend.jobs.whole(job))
         if self.ended:
             return epochs + b"event: status\nid: %b\ndata: %b\n\n" % (END.encode(), data)
         return b"event: status\ndata: %b\n\n" % data + epochs

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -5,12 +6,13 @@ from starlette.concurrency import run_in_threadpool
 
 from gdserve import limits
 from gdserve.api import contract, inputs
+from gdserve.api.admission import admitted
 from gdserve.api.inputs import IdempotencyKey, Prefer, backend_of
-from gdserve.api.predictions import predictions_as_json
+from gdserve.api.predictions import prediction_fields
 from gdserve.api.problems import with_status
 from gdserve.api.replies import json_reply
 from gdserve.api.uploads import Upload, receiving
-from gdserve.api.waiting import job_within
+from gdserve.api.waiting import job_reply, job_within, wait_seconds
 from gdserve.backend import Backend
 from gdserve.datasets.catalog import described
 from gdserve.datasets.conforming import conform
@@ -33,7 +35,7 @@ _SERVER_FAULTS = {"internal_error": 500, "crashed": 500, "out_of_memory": 500, "
     responses={202: {"model": TrainedJob, "description": "The job is still running."}},
     openapi_extra=contract.train_body(),
 )
-async def train(request: Request, prefer: Prefer = None, idempotency_key: IdempotencyKey = None) -> Response:
+async def train(request: Request, _prefer: Prefer = None, idempotency_key: IdempotencyKey = None) -> Response:
     """Stores a table, trains on it, and waits up to 60 s for the model.
 
     A job that fails meanwhile is a problem with its `code` and `job_id`.
@@ -42,37 +44,33 @@ async def train(request: Request, prefer: Prefer = None, idempotency_key: Idempo
     if not idempotency_key and int(request.headers.get("content-length", 2**30)) > 2**20:
         await run_in_threadpool(backend.submissions.check_room)  # before a long upload, not after
     async with receiving(request, backend.settings.max_upload_bytes) as upload:
-        job_id, extras = await run_in_threadpool(
-            _submit, backend, upload, inputs.once(request, idempotency_key, upload)
-        )
-    request.scope["created"] = job_id
-    job, location = (
-        await job_within(backend, job_id, inputs.wait_seconds(prefer, limits.WAIT_SECONDS)),
-        f"/v1/jobs/{job_id}",
-    )
+        once = inputs.once(request, idempotency_key, upload)
+        job_id, extras = await admitted(request, partial(_submit, backend, upload, once))
+    inputs.created(request, "jobs", job_id)
+    job = await job_within(request, job_id, wait_seconds(request, limits.WAIT_SECONDS))
     if job.error:
         members = job.error.model_dump(exclude={"code", "message"}, exclude_none=True)
         problem = Problem(job.error.code, job.error.message, job_id=job_id, **members)
         raise with_status(problem, _SERVER_FAULTS.get(job.error.code, 422))
     if extras.predictions and job.model:
-        return await run_in_threadpool(_with_predictions, backend, job, job.model.id, location)
-    return json_reply(job, 202 if job.status in UNFINISHED else 200, location=location)
+        return await admitted(request, partial(_with_predictions, backend, job, job.model.id))
+    return await job_reply(request, job, 202 if job.status in UNFINISHED else 200)
 
 
 def _submit(backend: Backend, upload: Upload, once: Once) -> tuple[str, TrainExtras]:
-    with inputs.room_to_read(backend, upload):
-        body = _json_request(upload)
-        given = inputs.merged(upload.fields, {name: value for name, value in (body or {}).items() if name != "data"})
-        inputs.refuse_unknown(given, JobOptions, ReadOptions, TrainExtras)
-        options, reading = inputs.options_of(JobOptions, given), inputs.options_of(ReadOptions, given)
-        extras = inputs.options_of(TrainExtras, given)
+    body = _json_request(upload)
+    given = inputs.merged(upload.fields, {name: value for name, value in (body or {}).items() if name != "data"})
+    inputs.refuse_unknown(given, JobOptions, ReadOptions, TrainExtras)
+    options, reading = inputs.options_of(JobOptions, given), inputs.options_of(ReadOptions, given)
+    extras = inputs.options_of(TrainExtras, given)
 
-        def submit() -> str:
-            data = described(_read(backend, upload, body, reading))
+    def submit() -> str:
+        data = described(_read(backend, upload, body, reading), inputs.filename_of(upload, extras))
+        if not options.validation_dataset_id:  # whose rows may have to wait for memory, and begin all this again
             upload.close()  # before the system spends the disk's time on it
-            return backend.submissions.submit(options, data, once, is_new=True)
+        return backend.submissions.submit(options, data, once, is_new=True)
 
-        return once.run(backend.database, submit), extras
+    return once.run(backend.database, submit), extras
 
 
 def _json_request(upload: Upload) -> dict[str, Any] | None:
@@ -97,8 +95,8 @@ def _read(backend: Backend, upload: Upload, body: dict[str, Any] | None, options
     return read_file(source, options, max_bytes=backend.settings.max_upload_bytes)
 
 
-def _with_predictions(backend: Backend, job: Job, model_id: str, location: str) -> Response:
+def _with_predictions(backend: Backend, job: Job, model_id: str) -> Response:
     scorer = backend.models.scorer(model_id)
     table = conform(backend.datasets.load(job.dataset_id).table, scorer.encoding.expected)
-    beside = job.model_dump(mode="json") | {"classes": scorer.encoding.classes}
-    return predictions_as_json(predict(scorer, table, PredictOptions(), []), beside, location=location)
+    fields = prediction_fields(predict(scorer, table, PredictOptions(), []), {})
+    return json_reply(dict(backend.jobs.whole(job)) | {"classes": scorer.encoding.classes} | fields)

@@ -158,7 +158,10 @@ def _add_outputs(graph: Graph, scorer: Scorer, scores: Value) -> None:
         return
     if len(classes) == 2:
         scores = graph("Mul", scores, [0.0, 1.0])
-    places = graph("ArgMax", scores, axis=1, keepdims=0)
+    places, probabilities = graph("ArgMax", scores, axis=1, keepdims=0), graph("Softmax", scores, axis=1)
+    if (threshold := scorer.model.threshold) is not None:
+        is_positive = graph("GreaterOrEqual", graph("Gather", probabilities, 1, axis=1), threshold)
+        places = graph("Cast", is_positive, to=TensorProto.INT64)
     graph.output("prediction", graph("Gather", classes, places), np.array(classes)[0])
     if link == "logit":
-        graph.output("probabilities", graph("Softmax", scores, axis=1), np.zeros(len(classes)))
+        graph.output("probabilities", probabilities, np.zeros(len(classes)))

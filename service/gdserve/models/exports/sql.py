@@ -44,7 +44,9 @@ def _prediction(scorer: Scorer, scores: list[str]) -> str:
         ranked = "WHERE score IS NOT NULL ORDER BY score DESC, place LIMIT 1"
         return f"(SELECT {label}\nFROM {_by_class(scores)} {ranked})"
     if labels:
-        return f"CASE {scores[0]} > 0 WHEN TRUE THEN {labels[1]} WHEN FALSE THEN {labels[0]} END"
+        threshold = scorer.model.threshold
+        is_positive = f"{scores[0]} > 0" if threshold is None else f"{_probability(scores, 1)} >= {double(threshold)}"
+        return f"CASE {is_positive} WHEN TRUE THEN {labels[1]} WHEN FALSE THEN {labels[0]} END"
     if (link := scorer.model.link.name) == "identity":
         return scores[0]
     return (

@@ -5,6 +5,7 @@ import zipfile
 
 from gdcore.tables.table import Table
 from gdserve.errors import Invalid
+from gdserve.memory import reserve
 from gdserve.reading.batches import RawTable
 from gdserve.reading.formats.arff import read_arff
 from gdserve.reading.formats.delimited import read_delimited
@@ -18,6 +19,7 @@ from gdserve.reading.source import Content, as_utf8, damage_to, only_member, str
 from gdserve.reading.sparse import refuse_other_forms
 
 _OPENING_BYTES = 2**14
+_BATCHES_BYTES = 2**26  # that are on their way at once
 _TEXT = rb"(?:\xef\xbb\xbf)?\s*"
 # Comments are no JSON, but its parser gives the clearer message. "[id],[name]" is the header of a CSV file.
 _JSON = re.compile(_TEXT + rb"(?:(?://|/\*|#)[^\n]*\n\s*)*(?:\{|\[(?![A-Za-z_][^\]\n]*\][,;\t|\r\n]))")
@@ -55,6 +57,7 @@ def read_content(content: Content, request: Request) -> RawTable | Table:
         with damage_to("zip file or workbook"):
             archive = zipfile.ZipFile(stream(content))
             content = content if format_of(archive) else only_member(archive, request)
+    reserve(batches=min(8 * len(content), _BATCHES_BYTES))
     opening = content[:_OPENING_BYTES]
     if not request.options.delimiter and is_libsvm(opening, request):
         return read_libsvm(as_utf8(content, request), request)

@@ -1,4 +1,4 @@
-"""The one JSON parser: for request bodies, JSON files and JSON Lines."""
+"""Parses JSON and JSON Lines in one go."""
 
 import codecs
 import json
@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from gdcore.errors import quoted
 from gdserve import limits
-from gdserve.errors import Invalid, Malformed, TooLarge
+from gdserve.errors import Invalid, Malformed
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}":'))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
@@ -19,19 +19,17 @@ _FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+[\[{]")
 _NEXT_LINE = re.compile(rb"\s*+[\[{]")
 
 
-def parse_json(body: bytes, in_lines: bool = False) -> Any:
+def parse_whole(body: bytes, in_lines: bool = False, rows_before: int = 0) -> Any:
     """Takes the NaN and Infinity that Python writes, and keeps every digit of a whole number."""
-    check_json_size(len(body))
     structure = _structure(body := body.removeprefix(codecs.BOM_UTF8))
     # A byte is enough: the depth passes the limit before it can wrap round.
     steps = structure.translate(_STEPS, b":")
     if len(steps) > limits.JSON_DEPTH and np.frombuffer(steps, np.int8).cumsum(dtype=np.int8).max() > limits.JSON_DEPTH:
-        detail = f"JSON may be nested up to {limits.JSON_DEPTH} deep. Send a flat table."
-        raise Malformed("json_too_deep", detail, limit=limits.JSON_DEPTH)
+        raise too_deep()
     lines = body.splitlines() if in_lines else [body]
     values = [_parsed(line, at) for at, line in enumerate(lines, 1) if line.strip()] if in_lines else [_parsed(body)]
     if _lost_keys(values, len(structure) - len(steps)):
-        _refuse_repeated_key(b"[%b]" % b",".join(line for line in lines if line.strip()))
+        _refuse_repeated_key(b"[%b]" % b",".join(line for line in lines if line.strip()), rows_before)
     return values if in_lines else values[0]
 
 
@@ -42,10 +40,9 @@ def is_json_lines(body: bytes) -> bool:
     return bool(_NEXT_LINE.match(body, end)) and body[start:end].rstrip().endswith((b"]", b"}"))
 
 
-def check_json_size(size: int) -> None:
-    if size > limits.JSON_BYTES:
-        detail = f"JSON may have up to {limits.JSON_BYTES:,} bytes. Send a larger table as CSV or Parquet."
-        raise TooLarge("json_too_large", detail, limit=limits.JSON_BYTES)
+def too_deep() -> Malformed:
+    detail = f"JSON may be nested up to {limits.JSON_DEPTH} deep. Send a flat table."
+    return Malformed("json_too_deep", detail, limit=limits.JSON_DEPTH)
 
 
 def _parsed(text: bytes, line: int = 1) -> object:
@@ -72,8 +69,8 @@ def _lost_keys(values: list[Any], keys: int) -> bool:
     return bool(keys)
 
 
-def _refuse_repeated_key(body: bytes) -> None:
-    numbers = count(1)
+def _refuse_repeated_key(body: bytes, rows_before: int) -> None:
+    numbers = count(rows_before + 1)
 
     def check(pairs: list[tuple[str, Any]]) -> None:
         seen, number = dict[str, Any](), next(numbers)

@@ -12,6 +12,7 @@ from gdcore.errors import quoted
 from gdcore.tables.arrow import as_one_string, floats, to_mask, to_numpy
 from gdcore.tables.table import Column, Table
 from gdserve.errors import Invalid, TooLarge
+from gdserve.memory import BYTES_A_ROW, reserve
 from gdserve.reading.request import Request, check_rows, no_rows
 from gdserve.reading.source import Content, stretches
 from gdserve.reading.sparse import FEATURES, LABEL
@@ -35,10 +36,11 @@ def read_libsvm(text: Content, request: Request) -> Table:
     from scipy import sparse
 
     request.found |= {"format": "libsvm", "header": False} | ({} if request.expected else {"default_target": LABEL})
-    parts, rows = [], 0
+    parts, rows, pairs = [], 0, 0
     for lines in filter(len, (_lines(text[part]) for part in stretches(text, 0, len(text)))):
         parts.append(_parsed(lines, rows))
         check_rows(rows := rows + len(lines))
+        reserve(rows=2 * BYTES_A_ROW * rows, pairs=32 * (pairs := pairs + len(parts[-1][-1])))
     if not parts:
         raise no_rows()
     labels, counts, indices, values = map(np.concatenate, zip(*parts, strict=True))

@@ -64,7 +64,8 @@ def read_workbook(content: Content, request: Request) -> RawTable:
                 "Open the workbook in a spreadsheet program and save it, which stores them."
             )
             request.notify("formulas_without_values", message, name)
-    return in_memory(naming, len(data), lambda at: [row[at] for row in data], request)._replace(has_layout=True)
+    table = in_memory(naming, len(data), lambda some: lambda at: [row[at] for row in data[some]], request)
+    return table._replace(has_layout=True)
 
 
 def _chosen_sheet(workbook: CalamineWorkbook, knows_merged: bool, request: Request) -> Any:

@@ -9,11 +9,13 @@ from xml.etree import ElementTree
 import numpy as np
 
 from gdserve.errors import TooLarge
+from gdserve.memory import reserve
 from gdserve.reading.batches import TEXT_BYTES
 from gdserve.reading.request import Request
 from gdserve.reading.source import CHUNK_BYTES
 
 MOST_CELLS = 10_000_000
+BYTES_A_CELL = 80  # in the library, and again as a Python object
 
 Place = tuple[int, int]  # row and column, from 0
 
@@ -64,11 +66,14 @@ def scan_ods(archive: zipfile.ZipFile, request: Request) -> Findings:
 def check_span(rows: int, columns: int, request: Request) -> None:
     request.check_cells(rows, columns)
     _check(rows * columns, MOST_CELLS, "cells on a sheet, up to the furthest that is filled")
+    if rows * columns:
+        reserve(cells=BYTES_A_CELL * rows * columns)
 
 
 def _check_unpacked(archive: zipfile.ZipFile, request: Request) -> None:
     request.check_size(unpacked := sum(member.file_size for member in archive.infolist()))
     _check(unpacked, TEXT_BYTES, "bytes once unpacked")
+    reserve(texts=unpacked)
 
 
 def _check(size: int, limit: int, what: str) -> None:

@@ -17,8 +17,6 @@ Document = dict[str, Any]
 
 
 def upgrade() -> None:
-    if op.get_bind().dialect.name == "postgresql":  # rewriting a very large model can outlast the usual limit
-        op.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
     op.execute("ALTER TABLE jobs RENAME COLUMN turn TO run_number")
     _rewrite("models", "id", {"encoding": _encoding, "state": _state})
     _rewrite("runs", "job_id", {"encoding": _encoding, "parent": _state, "checkpoint": _checkpoint})
