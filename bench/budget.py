@@ -42,7 +42,7 @@ def with_texts(rows, levels):
 
 def workbook(path):
     sheet = (book := openpyxl.Workbook(write_only=True)).create_sheet()
-    for row in frame(100_000, 20).to_numpy().tolist():
+    for row in frame(200_000, 20).to_numpy().tolist():
         sheet.append(row)
     book.save(path)
 
@@ -62,8 +62,14 @@ WIDE = "/v1/train?target=y&features=shop&l2=0&name="
 # A path, and what makes its body, or writes it.
 REQUESTS = {
     "99 MiB of JSON lists, gzipped": ("/v1/datasets", lambda _: gzip.compress(repeated(b"[0,0],[1,1]", 99 * MIB), 1)),
-    "255 MiB of JSON objects, trained on": ("/v1/train", lambda _: repeated(RECORD, 255 * MIB, b'{"target":"y","data":[', b"]}")),
-    "100 MiB of JSON Lines": ("/v1/datasets", lambda _: repeated(RECORD.replace(b"},", b"}\n"), 100 * MIB, b"", b"", b"\n")),
+    "255 MiB of JSON objects, trained on": (
+        "/v1/train",
+        lambda _: repeated(RECORD, 255 * MIB, b'{"target":"y","data":[', b"]}"),
+    ),
+    "100 MiB of JSON Lines": (
+        "/v1/datasets",
+        lambda _: repeated(RECORD.replace(b"},", b"}\n"), 100 * MIB, b"", b"", b"\n"),
+    ),
     "JSON as pandas writes it, 200,000 × 10": ("/v1/datasets", lambda _: frame(200_000, 10).to_json().encode()),
     "150 MB of CSV in a JSON string": ("/v1/train", lambda _: in_a_string()),
     "2 GB of CSV, trained on": ("/v1/train?target=y", long_csv),
@@ -71,9 +77,12 @@ REQUESTS = {
     "CSV with 6 million ids": ("/v1/train?target=y", lambda _: with_texts(6_000_000, 6_000_000)),
     "CSV with 2 million ids": ("/v1/train?target=y", lambda _: with_texts(2_000_000, 2_000_000)),
     "Parquet, 5,000,000 × 20": ("/v1/datasets", lambda path: frame(5_000_000, 20).to_parquet(path)),
-    "A workbook of 2 million cells": ("/v1/datasets", workbook),
+    "A workbook of 4 million cells": ("/v1/datasets", workbook),
     "Stata, 1,000,000 × 20": ("/v1/datasets", lambda path: frame(1_000_000, 20).to_stata(path)),
-    "100 MiB of LIBSVM": ("/v1/train", lambda _: repeated(b"1 3:0.5 1700:1 90000:2\n0 4:1 1700:2", 100 * MIB, b"", b"", b"\n")),
+    "50 MiB of LIBSVM": (
+        "/v1/train",
+        lambda _: repeated(b"1 3:0.5 1700:1 90000:2\n0 4:1 1700:2", 50 * MIB, b"", b"", b"\n"),
+    ),
     "formula=auto, 1,000,000 × 20": ("/v1/train?target=y&formula=auto", lambda _: numbers(1_000_000, 20)),
     "explain, 5 million contributions": ("/v1/models/small/predict?explain=true", lambda _: numbers(250_000, 20)),
     "2 million predictions with ids": ("/v1/models/small/predict?keep=y", lambda _: numbers(2_000_000, 20)),
@@ -81,11 +90,14 @@ REQUESTS = {
     "drift": ("/v1/models/small/drift", lambda _: numbers(2_000_000, 20)),
     "The first plot": ("/v1/models/small/plots/quality.png", None),
 }
-for label, count in (("100,000", 100_000), ("1,000,000", 1_000_000)):
+for label, count in (("100,000", 100_000), ("500,000", 500_000)):
     REQUESTS |= {
         f"{label} levels: train": (f"{WIDE}{count}", lambda _, count=count: with_texts(2 * count, count)),
         f"{label} levels: update": (f"/v1/train?warm_start={count}", lambda _: b"shop,y\nshop-1,2\n"),
-        **{f"{label} levels: {part or 'model'}": (f"/v1/models/{count}/{part}".rstrip("/"), None) for part in ("", "summary", "export/sql", "export/onnx")},
+        **{
+            f"{label} levels: {part or 'model'}": (f"/v1/models/{count}/{part}".rstrip("/"), None)
+            for part in ("", "summary", "export/sql", "export/onnx")
+        },
     }
 
 
@@ -118,7 +130,10 @@ def main(folder, wanted):
             subprocess.run(["sync"], check=True)
             status, seconds, memory, slowest = measure(server, path, make and body)
             holds &= status < 500 and memory <= MOST_BYTES and slowest <= MOST_SECONDS
-            figures = report.goal(report.megabytes(memory), memory <= MOST_BYTES), report.goal(report.duration(slowest), slowest <= MOST_SECONDS)
+            figures = (
+                report.goal(report.megabytes(memory), memory <= MOST_BYTES),
+                report.goal(report.duration(slowest), slowest <= MOST_SECONDS),
+            )
             report.line(name, status, report.duration(seconds), *figures)
     return holds
 

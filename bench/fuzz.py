@@ -13,10 +13,12 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 
 def _configuration(server):
     """Real ids in most paths, so that requests get past the 404."""
-    job = server.api.train(customers(), target="y")
+    job = server.api.train(customers(), target="y", name="live")
     ids = {"datasets": job["dataset_id"], "jobs": job["id"], "models": job["model"]["id"]}
     block = '[[operations]]\ninclude-path-regex = "^/v1/{}/"\nexclude-method = "DELETE"\nparameters = {{ id = "{}" }}\n'
-    return "\n".join(block.format(kind, id) for kind, id in ids.items())
+    return "\n".join(block.format(kind, id) for kind, id in ids.items()) + block.replace("{{ id", "{{ name").format(
+        "names", "live"
+    )
 
 
 def fuzz(server, examples, seed):

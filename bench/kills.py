@@ -18,6 +18,10 @@ RECIPES = [
     ("small", {"target": "y"}),
     ("small", {"target": "y", "learning_rate": 0.01, "epochs": 3000, "order": "shuffle"}),
     ("small", {"target": "y", "search": {"l2": [0.01, 1]}}),
+    ("small", {"formula": "y ~ s(age) + plan * spend"}),
+    ("small", {"target": "y", "formula": "auto"}),
+    ("small", {"warm_start": "first"}),
+    ("large", {"warm_start": "descent", "epochs": 10}),
     ("large", {}),
     ("large", {"method": "minibatch", "optimizer": "adam", "epochs": 30}),
     ("slow", {"target": "y", "features": ["x", "level"], "method": "stochastic", "optimizer": "adam", "epochs": 12}),
@@ -34,7 +38,7 @@ class Load:
         rng = random.Random(seed)
         while not self.done.wait(rng.uniform(0, 0.3)):
             try:
-                self._one_job(api, rng.choices(range(len(RECIPES)), [20, 5, 5, 4, 2, 1])[0])
+                self._one_job(api, rng.choices(range(len(RECIPES)), [20, 5, 5, 4, 4, 6, 2, 4, 2, 1])[0])
             except httpx.TransportError:
                 pass
             except AssertionError as fault:
@@ -56,12 +60,20 @@ def outcome(api, job_id):
     return job["status"], job["model"] and job["model"]["weights"], api.epochs(job_id)
 
 
+def name_parents(api):
+    api.fit(as_csv(customers(rows=90)), target="y", name="first")
+    api.fit(numbers_csv(500, 12), method="stochastic", optimizer="adam", name="descent")
+
+
 def main(folder, kills):
     with Process(folder / "undisturbed") as calm:
+        name_parents(calm.api)
         expected = [
             outcome(calm.api, calm.api.submit(calm.api.upload(TABLES[table]), **options)) for table, options in RECIPES
         ]
     server, rng = Process(folder / "killed"), random.Random(report.SEED)
+    with Process(server.folder) as first:
+        name_parents(first.api)
     load = Load(server.url)
     for thread in load.threads:
         thread.start()

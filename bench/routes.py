@@ -42,7 +42,7 @@ def forms(frame):
 
 def timings(api, scale):
     tables = forms(pd.DataFrame(customers(rows=ROWS * scale)))
-    dataset = api.upload(tables["CSV"])
+    dataset, twin = (api.upload(tables["CSV"]) for _ in range(2))
     job = api.finished(api.submit(dataset, target="y", learning_rate=0.5, epochs=EPOCHS * scale))
     jobs, models, wait = f"/v1/jobs/{job['id']}", f"/v1/models/{job['model']['id']}", {"prefer": "wait=60"}
     training = {"dataset_id": dataset, "target": "y"}

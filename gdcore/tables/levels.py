@@ -24,7 +24,9 @@ def any_case_words(levels: Collection[str]) -> tuple[str, ...]:
 def places_of(levels: Sequence[str], words: Collection[str]) -> dict[str, int]:
     """Each level's place. Those among `words` are also found in lower case."""
     places = {level: place for place, level in enumerate(levels)}
-    return {level.lower(): place for level, place in places.items() if level.lower() in words} | places
+    lowered = {level.lower(): place for level, place in places.items() if len(level) < 6 and level.lower() in words}
+    places.update(lowered | {word: places[word] for word in lowered if word in places})
+    return places
 
 
 def find_level(level: str, places: dict[str, int], words: Collection[str], default: int) -> int:

@@ -1,6 +1,5 @@
 """Keeps work within the memory that the process may use."""
 
-import ctypes
 import math
 import mmap
 import os
@@ -45,6 +44,7 @@ class MemoryBudget:
         self.negligible = min(NEGLIGIBLE, self.total // 16)
         self.held, self.lock = 0, threading.Lock()
         self.waiting = 0  # requests, for which jobs make way
+        self.on_release: Callable[[], object] = bool  # of much of it
 
     def check(self, size: int, what: str) -> None:
         if size > self.total:
@@ -79,7 +79,9 @@ class Reservation:
 
     def release(self) -> None:
         with self.budget.lock:
-            self.budget.held, self._held = self.budget.held - self._held, 0
+            self.budget.held, self._held, freed = self.budget.held - self._held, 0, self._held
+        if freed > self.budget.total // 8:
+            self.budget.on_release()
 
     def run(self, work: Callable[[], Result]) -> Result:
         """`work` says what it needs as it learns that, by `reserve`."""
@@ -100,6 +102,10 @@ def reserve(**needs: int) -> None:
         reservation.budget.check(needed := reservation.needed, "This request")
         if not reservation.take(needed + reservation.arrays):
             raise NoRoom
+
+
+def part_of_budget(share: float, most: int) -> int:
+    return min(most, int(share * reservation.budget.total)) if (reservation := _current.get()) else most
 
 
 def _fits_in_memory(size: int) -> bool:
@@ -133,9 +139,3 @@ def looked_up(table: NDArray[Any], codes: NDArray[Any], out: NDArray[Any] | None
     for start in range(0, len(codes), step := 2**16):
         out[start : start + step] = table.take(codes[start : start + step])
     return out
-
-
-def give_back_freed_memory() -> None:
-    """glibc keeps what each thread has freed, so that the process would seem to grow with every burst of work."""
-    with suppress(AttributeError, OSError, TypeError):
-        ctypes.CDLL(None).malloc_trim(0)

@@ -1,7 +1,6 @@
 """The life of a process: start, serve or work, and stop within five seconds."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -19,6 +18,7 @@ from gdserve.api.app import serving
 from gdserve.api.connections import Connection
 from gdserve.backend import Backend
 from gdserve.errors import CannotStart
+from gdserve.garbage import collect_between_work
 from gdserve.settings import Settings
 
 STOP_DEADLINE = 4.5
@@ -60,8 +60,7 @@ def _start(settings: Settings) -> Backend:
     if settings.metrics_port:
         start_http_server(settings.metrics_port, settings.host)
     backend = Backend(settings)
-    gc.freeze()  # full collections need not walk the libraries again and again
-    gc.enable()
+    collect_between_work(backend.memory)
     return backend
 
 

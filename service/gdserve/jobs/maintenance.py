@@ -11,7 +11,6 @@ from dbos import DBOS
 from gdserve import telemetry
 from gdserve.jobs.catalog import Jobs
 from gdserve.jobs.queue import Queue
-from gdserve.memory import give_back_freed_memory
 from gdserve.store.database import Database
 from gdserve.store.faults import as_problem
 from gdserve.store.signals import QUEUE, Signals
@@ -58,7 +57,6 @@ class Cleanup:
             self._queue.client.delete_workflows(ended)
             broken = []
         self._database.give_back_space()
-        give_back_freed_memory()
 
 
 class Heartbeat:

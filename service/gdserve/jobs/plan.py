@@ -1,6 +1,8 @@
 """From a request to a model selection. Submission makes one to learn the terms and refuse what it can."""
 
+import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from gdcore import limits
@@ -69,7 +71,8 @@ class Plan:
         """`encoding` is that of the model that a warm start goes on from, or else the one that submission learnt."""
         self.request, self.data, self.validation = request, data, validation
         self._rows = data.table.rows + (validation.table.rows if validation else 0)
-        held_out = self._validation_source if validation else None
+        # By a weak reference, since a cycle would keep the tables in memory until a collection.
+        held_out = partial(Plan._validation_source, weakref.proxy(self)) if validation else None
         if parent and encoding:
             self.source = known_source(data.table, request, encoding, held_out)
         else:

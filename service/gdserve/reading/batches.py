@@ -11,7 +11,7 @@ from gdcore.errors import quoted
 from gdcore.tables.arrow import to_strings
 from gdcore.tables.levels import code_table
 from gdcore.tables.table import NO_LEVEL, ColumnType, Fault
-from gdserve.memory import BYTES_A_ROW, BYTES_A_TEXT, large_array, reserve
+from gdserve.memory import BYTES_A_ROW, BYTES_A_TEXT, large_array, part_of_budget, reserve
 from gdserve.reading.cells import AS_SENT, AsSent, Cells, cell_text, from_python
 from gdserve.reading.header import HEAD_ROWS
 from gdserve.reading.names import Naming
@@ -84,6 +84,7 @@ class _Growing:
         self.wanted, self.cells, self.rows, self.capacity = wanted, dict.fromkeys(wanted, Cells()), 0, 0
         self.arrays: dict[str, dict[str, Any]] = {"values": {}, "codes": {}}
         self.places = {name: {"": NO_LEVEL} for name in wanted}
+        self.most_text = part_of_budget(1 / 4, TEXT_BYTES)
         self.text_bytes = dict.fromkeys(wanted, 0)
 
     def add(self, batch: Batch) -> None:
@@ -94,7 +95,7 @@ class _Growing:
         self._extend("values", np.float64(np.nan), columns, end)
         self._extend("codes", np.int32(NO_LEVEL), columns, end)
         self.rows = end
-        while sum(self.text_bytes.values()) > TEXT_BYTES:
+        while sum(self.text_bytes.values()) > self.most_text:
             self._give_up(max(self.places, key=lambda name: len(self.places[name])))
         reserve(rows=BYTES_A_ROW * end, texts=sum(self.text_bytes.values()))
 
@@ -125,7 +126,7 @@ class _Growing:
         """Most likely it is an id, which no job will ask for."""
         cause = (
             f"more different texts, such as {quoted(next(reversed(self.places.pop(name))))}, than fit in "
-            f"{TEXT_BYTES:,} bytes. If they are values, write numbers plainly and dates as 2024-01-31 09:30."
+            f"{self.most_text:,} bytes. If they are values, write numbers plainly and dates as 2024-01-31 09:30."
         )
         self.cells[name] = Cells(fault=Fault("too_much_text", cause))
         del self.wanted[name], self.text_bytes[name]

@@ -16,7 +16,7 @@ from gdserve.reading.kept import Kept, kept_of_file, kept_of_table
 from gdserve.reading.layout import data_rows
 from gdserve.reading.one_row import one_row, parsed_row
 from gdserve.reading.request import Expected, Request, no_rows
-from gdserve.reading.source import unpacked
+from gdserve.reading.source import Content, unpacked
 from gdserve.reading.sparse import as_expected, refuse_other_forms
 from gdserve.schemas.reading import Reading, ReadOptions
 
@@ -33,7 +33,7 @@ class Read:
 
 
 def read_file(
-    source: bytes | Path,
+    source: Content | Path,
     options: ReadOptions,
     expected: Expected | None = None,
     max_bytes: int = limits.UPLOAD_BYTES,

@@ -33,19 +33,19 @@ _NO_TABLE = re.compile(r"(?i)/$|(^|/)(__MACOSX/|\.|thumbs\.db)")
 _NOTES = re.compile(r"(?i)(^|/)(read_?me|licen[cs]e)[^/]*$|\.(md|pdf|names|docx?|html?)$")
 
 
-def content_of(source: bytes | Path) -> Content:
-    if isinstance(source, bytes):
+def content_of(source: Content | Path) -> Content:
+    if not isinstance(source, Path):
         return source
     with source.open("rb") as file:
         return _mapped(file)
 
 
-def unpacked(source: bytes | Path, request: Request) -> Content:
+def unpacked(source: Content | Path, request: Request) -> Content:
     request.check_size(len(content := content_of(source)))
     if content[:2] == b"\x1f\x8b":
         request.found["compression"] = "gzip"
         with damage_to("gzip file"):
-            return _spooled(read_in_chunks(gzip.open(stream(content)), request))
+            return spooled(read_in_chunks(gzip.open(stream(content)), request))
     return content
 
 
@@ -58,7 +58,7 @@ def only_member(archive: zipfile.ZipFile, request: Request) -> Content:
     if archive.getinfo(tables[0]).flag_bits & 1:
         raise Invalid("unsupported_format", "The zip file has a password. Send it without one.")
     request.found["compression"] = "zip"
-    return _spooled(read_in_chunks(archive.open(tables[0]), request))
+    return spooled(read_in_chunks(archive.open(tables[0]), request))
 
 
 def read_in_chunks(file: Any, request: Request) -> Iterator[bytes]:
@@ -90,7 +90,7 @@ def as_utf8(content: Content, request: Request) -> Content:
     encoding = request.found["encoding"] = encoding or _detected(content, request)
     try:
         chunks = (content[start : start + CHUNK_BYTES] for start in range(0, len(content), CHUNK_BYTES))
-        return _spooled(text.encode() for text in codecs.iterdecode(chunks, encoding))
+        return spooled(text.encode() for text in codecs.iterdecode(chunks, encoding))
     except UnicodeError as error:
         cause = getattr(error, "reason", error)
         raise Invalid("wrong_encoding", f"The file is not {encoding}: {cause}. Set `encoding`.") from None
@@ -128,7 +128,7 @@ def damage_to(form: str) -> Iterator[None]:
         raise Invalid("unreadable_file", f"The {form} is damaged or cut short ({cause}). Save it again.") from None
 
 
-def _spooled(chunks: Iterable[bytes]) -> Content:
+def spooled(chunks: Iterable[bytes]) -> Content:
     with tempfile.SpooledTemporaryFile(most := 8 * CHUNK_BYTES) as file:
         for chunk in chunks:
             file.write(chunk)

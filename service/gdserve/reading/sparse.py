@@ -10,6 +10,7 @@ from gdcore.errors import quoted
 from gdcore.tables.table import Column, Table
 from gdserve import limits
 from gdserve.errors import Invalid
+from gdserve.memory import reserve
 from gdserve.reading.request import Expected
 
 LABEL, FEATURES = "label", "features"
@@ -32,11 +33,20 @@ def for_training(table: Table, names_columns: bool = False) -> Table:
     if width > limits.COLUMNS or rows * width > max(
         matrix.nnz / DENSE_SHARE, NAMED_CELLS if names_columns else FEW_CELLS
     ):
-        return Table((label, Column(f"c{first}", "number", matrix[:, first:])), rows)
+        return Table((label, Column(f"c{first}", "number", _from_index(matrix, first))), rows)
     return Table((label, *_whole_columns(matrix, range(first, width))), rows)
 
 
+def _from_index(matrix: Any, first: int) -> Any:
+    """There are none before it, so the values need no copy."""
+    reserve(indices=8 * matrix.nnz)
+    return type(matrix)(
+        (matrix.data, matrix.indices - first, matrix.indptr), (matrix.shape[0], matrix.shape[1] - first)
+    )
+
+
 def _whole_columns(matrix: Any, indices: Sequence[int]) -> list[Column]:
+    reserve(cells=8 * matrix.shape[0] * len(indices) + 12 * matrix.nnz)
     cells = _widened(matrix, max(indices, default=0) + 1)[:, list(indices)].toarray(order="F")
     return [Column(f"c{index}", "number", own) for index, own in zip(indices, cells.T, strict=True)]
 

@@ -143,7 +143,10 @@ def test_the_nightly_loop_runs_from_the_command_line(gdserve, server):
     gate = "--target", "y", "--name", "looped", "--promote", "if_better", "--threshold", "f1"
     old = json.loads(gdserve("train", first, *gate, "--json")[0])["model"]
     assert (old["filename"], old["names"]) == ("t.csv", ["looped"])
-    assert re.search("promoted +no: loss .* against", gdserve("train", both, *gate, "--learning-rate", "1e-9", "--epochs", "1", "--init", '{"bias": 9}')[0])
+    assert re.search(
+        "promoted +no: loss .* against",
+        gdserve("train", both, *gate, "--learning-rate", "1e-9", "--epochs", "1", "--init", '{"bias": 9}')[0],
+    )
     (new,) = re.findall(r"(mdl_\w+) .* both ", gdserve("list", "models", "--limit", "1")[0])
     assert (gdserve("name", new, "looped")[0], gdserve("rollback", "looped")[0]) == (f"{new}\n", f"{old['id']}\n")
     assert len(json.loads(gdserve("show", "looped")[0])["history"]) == 3

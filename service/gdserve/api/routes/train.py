@@ -19,6 +19,8 @@ from gdserve.datasets.conforming import conform
 from gdserve.errors import Invalid, Problem
 from gdserve.models.scoring import predict
 from gdserve.reading import Read, read_file, read_json
+from gdserve.reading.formats.json_long import LongText
+from gdserve.reading.source import spooled
 from gdserve.schemas.jobs import UNFINISHED, Job, TrainedJob
 from gdserve.schemas.options import JobOptions, PredictOptions, TrainExtras
 from gdserve.schemas.reading import ReadOptions
@@ -89,9 +91,10 @@ def _json_request(upload: Upload) -> dict[str, Any] | None:
 
 
 def _read(backend: Backend, upload: Upload, body: dict[str, Any] | None, options: ReadOptions) -> Read:
-    if body and not isinstance(body["data"], str):
+    if body and not isinstance(body["data"], str | LongText):
         return read_json(body["data"], options)
-    source = body["data"].encode() if body else upload.source
+    text = body and ([body["data"]] if isinstance(body["data"], str) else body["data"])
+    source = spooled(piece.encode() for piece in text) if text else upload.source
     return read_file(source, options, max_bytes=backend.settings.max_upload_bytes)
 
 

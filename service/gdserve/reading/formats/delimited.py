@@ -18,6 +18,7 @@ from gdcore.matrix.threads import in_order
 from gdcore.tables.arrow import floats, to_strings
 from gdcore.tables.text import trimmed
 from gdserve.errors import Invalid
+from gdserve.memory import reserve
 from gdserve.reading.batches import Batch, RawTable, Wanted
 from gdserve.reading.cells import Cells
 from gdserve.reading.formats.dialect import LONGEST_LINE, ONE_COLUMN, lines_of
@@ -27,7 +28,7 @@ from gdserve.reading.layout import TOTAL_LABEL
 from gdserve.reading.names import check_width, name_columns
 from gdserve.reading.plain import Plain
 from gdserve.reading.request import Request
-from gdserve.reading.source import Content, line_end, stretches
+from gdserve.reading.source import CHUNK_BYTES, Content, line_end, stretches
 
 _FOOT_BYTES = 2**18
 
@@ -95,7 +96,9 @@ class _File:
         quote = dialect.quote.encode()
         while start < self.end:
             end = checked = next(stretches(content, start, self.end, self.width)).stop
-            has_quotes = bool(quote) and content.find(quote, start, end) >= 0
+            has_quotes = bool(quote) and any(
+                content.find(quote, at, min(end, at + CHUNK_BYTES)) >= 0 for at in range(start, end, CHUNK_BYTES)
+            )
             is_closed = not (has_quotes and dialect.may_be_open) or dialect.fits(
                 content[start:end], dialect.line_breaks, False
             )
@@ -108,7 +111,7 @@ class _File:
                 is_closed = dialect.fits(
                     quote + content[end : (end := min(line_end(content, at), self.end))], True, False
                 )
-            if end - start > LONGEST_LINE and max(map(len, content[start:end].splitlines())) > LONGEST_LINE:
+            if end - start > LONGEST_LINE and _has_longer_line(content, start, end):
                 raise Invalid("row_too_long", f"A row of the CSV file is longer than {LONGEST_LINE:,} bytes.")
             yield slice(start, start := end), is_closed
 
@@ -116,6 +119,7 @@ class _File:
         heads = zip(self.naming.names, zip_longest(*self.sample, fillvalue=""), strict=False)
         plain, rows = Plain({name: head for name, head in heads if name in wanted}, wanted, self.request), 0
         parts = list(self._parts())
+        reserve(stretches=4 * sum(part.stop - part.start for part, _ in parts[:3]))
         for (part, is_closed), batch in zip(
             parts, in_order(partial(self._by_arrow, wanted, plain), parts, a_task=1), strict=True
         ):
@@ -211,6 +215,14 @@ class _File:
             f"Give it one cell for each, with quotes around any that holds {delimiter!r}, or set `delimiter`."
         )
         return Invalid("ragged_row", detail, row=number)
+
+
+def _has_longer_line(content: Content, start: int, end: int) -> bool:
+    while end - start > LONGEST_LINE:
+        last = content.rfind(b"\n", start, start + LONGEST_LINE + 1)
+        if (start := 1 + (last if last >= 0 else content.rfind(b"\r", start, start + LONGEST_LINE + 1))) == 0:
+            return True
+    return False
 
 
 def _aligned(header: Row, sample: list[Row], is_as_from_r: bool) -> Row:

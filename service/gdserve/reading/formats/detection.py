@@ -57,7 +57,7 @@ def read_content(content: Content, request: Request) -> RawTable | Table:
         with damage_to("zip file or workbook"):
             archive = zipfile.ZipFile(stream(content))
             content = content if format_of(archive) else only_member(archive, request)
-    reserve(batches=min(8 * len(content), _BATCHES_BYTES))
+    reserve(batches=min(4 * len(content), _BATCHES_BYTES))
     opening = content[:_OPENING_BYTES]
     if not request.options.delimiter and is_libsvm(opening, request):
         return read_libsvm(as_utf8(content, request), request)

@@ -22,7 +22,7 @@ _KEY = re.compile(rb'\s*("(?:[^"\\]|\\.)*+")\s*:\s*')
 
 
 def parse_json(text: Content, in_lines: bool = False) -> Any:
-    """A `LongList` may stand for a list."""
+    """A `LongList` may stand for a list, and a `LongText` for a string."""
     if len(text) > limits.JSON_BYTES:
         detail = f"JSON may have up to {limits.JSON_BYTES:,} bytes. Send a larger table as CSV or Parquet."
         raise TooLarge("json_too_large", detail, limit=limits.JSON_BYTES)
@@ -75,7 +75,10 @@ class _Document:
             end, closing = self.text.rfind(b'"', start + 1, stop), b'"'
             if opening != closing or end < 0:
                 return parse_whole(self.text[start:stop].rstrip().removesuffix(comma))
-            found = self._string(start + 1, end)
+            found = LongText(self.text, start + 1, end)
+            if end - start <= limits.JSON_ROW_BYTES:
+                self._keep(end - start)
+                found = str(found)
         rest = self.text[(after := self.after_space(end + 1)) : min(stop, after + 99)].rstrip()
         if self.text[end : end + 1] != closing or rest != comma:
             cause = "It is cut short" if end >= len(self.text) else f"Something is amiss at byte {end + 1:,}"
@@ -100,14 +103,21 @@ class _Document:
             members |= some
         return members
 
-    def _string(self, start: int, stop: int) -> str:
-        """A comma is never part of an escape, nor of a longer character."""
-        self._keep(4 * (stop - start))
-        pieces = []
-        while start < stop:
-            end = self.text.find(b",", start + 1 + WHOLE_BYTES, stop)
-            pieces.append(parse_whole(b'"%b"' % self.text[start : (start := stop if end < 0 else end)]))
-        return "".join(pieces)
+
+class LongText:
+    """Such as a CSV file within a request."""
+
+    def __init__(self, text: Content, start: int, stop: int) -> None:
+        self._text, self._start, self._stop = text, start, stop
+
+    def __iter__(self) -> Iterator[str]:
+        start = self._start
+        while start < self._stop:
+            end = self._text.find(b",", start + 1 + WHOLE_BYTES, self._stop)  # never within an escape or a character
+            yield parse_whole(b'"%b"' % self._text[start : (start := self._stop if end < 0 else end)])
+
+    def __str__(self) -> str:
+        return "".join(self)
 
 
 class LongList:

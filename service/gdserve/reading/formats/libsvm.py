@@ -44,7 +44,8 @@ def read_libsvm(text: Content, request: Request) -> Table:
     if not parts:
         raise no_rows()
     labels, counts, indices, values = map(np.concatenate, zip(*parts, strict=True))
-    matrix = sparse.csr_array((values, indices, np.append(0, counts.cumsum())), (rows, int(indices.max(initial=1)) + 1))
+    parts, starts = [], np.append(0, counts.cumsum()).astype(np.int32)  # or SciPy would copy the indices to match
+    matrix = sparse.csr_array((values, indices, starts), (rows, int(indices.max(initial=1)) + 1))
     matrix.sum_duplicates()
     if (is_repeated := np.diff(matrix.indptr) < counts).any():
         raise _fault(int(is_repeated.argmax()), "has an index twice.")

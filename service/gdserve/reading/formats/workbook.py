@@ -46,7 +46,8 @@ def read_workbook(content: Content, request: Request) -> RawTable:
             raise Invalid("unsupported_format", detail)
         sheet = _chosen_sheet(CalamineWorkbook.from_filelike(file), form != "ods", request)
         check_span(sheet.height, sheet.width, request)
-        rows, (top, left) = sheet.to_python(empty_as_none=True), sheet.start
+        # One at a time, so that other threads run between. They begin at the top of the sheet.
+        rows, (top, left) = [row for row in sheet.iter_rows(empty_as_none=True)][-sheet.height :], sheet.start  # noqa: C416
         merged = findings.merged.get(sheet.name, []) if form == "ods" else sheet.merged_cell_ranges
     request.found.update(format=form, sheet=sheet.name)
     check_width(width := len(rows[0]))
