@@ -1,13 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test check install lock openapi bench
+.PHONY: run test lowest check install lock openapi bench
 
 run: install
 	$(BIN)/gdserve serve $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+
+# Each dependency at its lower bound, with the tests that lean on the libraries most.
+LOWEST_TESTS := $(addprefix tests/gdserve/,reading cli api/test_records.py api/test_never_stuck.py jobs/test_webhooks.py \
+	jobs/test_nightly.py models/test_exports.py models/test_thresholds.py) tests/gdcore/test_fit.py tests/gdcore/test_sklearn.py
+
+lowest: .lowest/installed
+	NUMBA_CACHE_DIR=$(CURDIR)/.lowest/kernels .lowest/bin/pytest -n 3 --dist loadfile $(LOWEST_TESTS) $(ARGS)
+
+.lowest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .lowest
+	grep -oE '"[a-z][^"]*>=[0-9.]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > .lowest/constraints.txt
+	.lowest/bin/python -m pip install --quiet --constraint .lowest/constraints.txt -e '.[dask,sklearn,dev]'
+	NUMBA_CACHE_DIR=$(CURDIR)/.lowest/kernels .lowest/bin/gdserve compile
+	touch $@
 
 check: install
 	$(BIN)/ruff check .

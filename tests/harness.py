@@ -16,7 +16,9 @@ import httpx
 GDSERVE = str(Path(sys.executable).with_name("gdserve"))
 ENDLESS = {"method": "stochastic", "epochs": 10_000_000, "learning_rate": 1e-4}
 # Below those that the system gives to outgoing connections, which could take one before its server listens.
-_PORTS = (11_000 + number % 9_000 for number in itertools.count(os.getpid() * 997))
+# Each of pytest's processes has a range of its own.
+_FIRST_PORT = 11_000 + 2_500 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw7")[2:]) % 8)
+_PORTS = (_FIRST_PORT + number % 2_500 for number in itertools.count(os.getpid() * 997))
 
 
 def free_port():
