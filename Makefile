@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lowest check install lock openapi bench
+.PHONY: run test lowest check install lock openapi bench vendor
 
 run: install
 	$(BIN)/gdserve serve $(ARGS)
@@ -56,3 +56,16 @@ bench: .peers/installed
 	.peers/main/bin/python -m pip install --quiet -r requirements.lock -r bench/peers.txt -e .
 	.peers/mlserver/bin/python -m pip install --quiet -r bench/mlserver.txt
 	touch $@
+
+# The page's libraries, as their makers publish them. Needs npm.
+WEB_LIBRARIES := preact@11.3.0 htm@3.1.1 uplot@1.6.32
+vendor: FROM := .tools/web/node_modules
+vendor: TO := service/gdserve/web/vendor
+vendor:
+	npm install --silent --no-save --prefix .tools/web $(WEB_LIBRARIES)
+	sed '/^\/\/# sourceMappingURL/d' $(FROM)/preact/dist/preact.mjs > $(TO)/preact.js
+	sed '/^\/\/# sourceMappingURL/d; s|from"preact"|from"./preact.js"|' $(FROM)/preact/hooks/dist/hooks.mjs > $(TO)/hooks.js
+	cp $(FROM)/htm/dist/htm.module.js $(TO)/htm.js
+	{ cat $(FROM)/uplot/dist/uPlot.iife.min.js; echo 'export default uPlot;'; } > $(TO)/uplot.js
+	cp $(FROM)/uplot/dist/uPlot.min.css $(TO)/uplot.css
+	for name in preact htm uplot; do cp $(FROM)/$$name/LICENSE $(TO)/LICENSE-$$name.txt; done

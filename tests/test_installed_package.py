@@ -59,8 +59,9 @@ def test_the_installed_package_serves_the_page_and_trains(origin, repository, la
         (source,) = tmp_path.glob("*.whl")
     api = launch(command=(install(source, tmp_path / "environment"), "serve")).start().api
 
-    assert api.get("/").content == (ROOT / "service/gdserve/web/index.html").read_bytes()
-    own = [f"/static/{file.name}" for file in (ROOT / "service/gdserve/web").iterdir()]
+    web = ROOT / "service/gdserve/web"
+    assert api.get("/").content == (web / "index.html").read_bytes()
+    own = [f"/static/{file.relative_to(web)}" for file in web.rglob("*.*")]
     for path in (*own, *re.findall(r'"(/static/[^"]+)"', api.get("/docs").text)):
         assert api.get(path).status_code == 200
     X, y = noisy_line()

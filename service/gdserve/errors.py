@@ -8,7 +8,7 @@ class Problem(Exception):
 
     status = 500
 
-    def __init__(self, code: str, detail: str, **members: str | int | float) -> None:
+    def __init__(self, code: str, detail: str, **members: str | int | float | list[str]) -> None:
         super().__init__(detail)
         self.code = code
         self.detail = detail

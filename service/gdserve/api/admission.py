@@ -18,7 +18,7 @@ LOOK_SECONDS = 0.05
 Result = TypeVar("Result")
 
 WORKING, DRAWING = asyncio.Semaphore(32), asyncio.Semaphore(2)
-_THREADS = CapacityLimiter(float("inf"))  # apart from those of the light routes, which heavy work then cannot starve
+_THREADS = CapacityLimiter(1000)  # apart from those of the light routes, which heavy work then cannot starve
 
 
 class _Patience:

@@ -2,7 +2,7 @@ from functools import cache
 from importlib.metadata import version
 
 from fastapi import FastAPI
-from fastapi_offline import FastAPIOffline
+from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from gdserve.api import contract
@@ -34,7 +34,7 @@ def serving(backend: Backend) -> ASGIApp:
 
 
 def create_app() -> FastAPI:
-    app: FastAPI = FastAPIOffline(
+    app = FastAPI(
         title="gdserve",
         version=version("gdserve"),
         description=_DESCRIPTION,
@@ -42,12 +42,12 @@ def create_app() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,
         redirect_slashes=False,
-        static_url="/static/docs",
-        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+        docs_url=None,
         redoc_url=None,
     )
     for routes in (train, datasets, jobs, progress, plots, models, scoring, exports, names, system, pages):
         app.include_router(routes.router)
+    app.mount("/static/docs", StaticFiles(packages=[("fastapi_offline", "static")]))  # Swagger UI
     app.mount("/static", pages.PageFiles())
     handle_framework_errors(app)
     app.openapi = cache(lambda: contract.document(app))  # type: ignore[method-assign]

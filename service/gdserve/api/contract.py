@@ -9,7 +9,8 @@ from pydantic.json_schema import models_json_schema
 
 from gdserve.schemas import bodies
 from gdserve.schemas.common import ProblemDetails
-from gdserve.schemas.options import JobRequest, Naming
+from gdserve.schemas.datasets import Renaming
+from gdserve.schemas.options import JobRequest, Naming, NewName
 from gdserve.schemas.reading import ReadOptions
 
 _MODEL_ID = "The model's id, or a name that points at it."
@@ -21,7 +22,7 @@ OPEN: dict[str, Any] = {"security": []}
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _BODIES: list[type[BaseModel]] = [
     *(bodies.DatasetBody, bodies.ScoringBody, bodies.TableForm, bodies.TrainBody, bodies.TrainForm),
-    *(JobRequest, Naming, ProblemDetails),
+    *(JobRequest, Naming, NewName, ProblemDetails, Renaming),
 ]
 _SUCCESSES = {
     "200": "What was asked for.",

@@ -1,6 +1,7 @@
 """From what a request carries to checked options and a table."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar, cast
 
@@ -138,7 +139,11 @@ def object_with(upload: Upload, *keys: str) -> dict[str, Any] | None:
 
 
 def filename_of(upload: Upload, options: DatasetOptions) -> str | None:
-    return "".join(filter(str.isprintable, options.filename or upload.filename))[:255] or None
+    return printable(options.filename or upload.filename)
+
+
+def printable(filename: str) -> str | None:
+    return re.sub(r"[\x00-\x1f\x7f]", "", filename)[:255] or None
 
 
 async def receive_options(request: Request) -> tuple[dict[str, Any], Upload]:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
+import orjson
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
@@ -25,7 +26,7 @@ from gdserve.reading import Read
 from gdserve.reading.sparse import for_training, is_sparse
 from gdserve.schemas.datasets import Dataset, DatasetPage
 from gdserve.schemas.jobs import UNFINISHED
-from gdserve.schemas.reading import Reading
+from gdserve.schemas.reading import Reading, ReadOptions
 from gdserve.store import records
 from gdserve.store.blobs import Blobs
 from gdserve.store.compression import compressed
@@ -48,7 +49,7 @@ class Loaded:
     table: Table
 
 
-def described(read: Read, filename: str | None) -> Loaded:
+def described(read: Read, options: ReadOptions, filename: str | None) -> Loaded:
     """A new dataset, not yet stored."""
     columns, rows = for_training(read.table).columns, read.table.rows
     reserve(rows=BYTES_A_ROW * rows)
@@ -60,6 +61,7 @@ def described(read: Read, filename: str | None) -> Loaded:
         filename=filename,
         rows=rows,
         columns=profiles,
+        options=options.model_dump(exclude_defaults=True),
         reading=read.reading,
         notices=read.notices,
     )
@@ -92,8 +94,10 @@ class Datasets:
             members = [_get(connection, one) for one in ids]
             _check_join(ids, blobs := blobs_of(connection, ids), rows := sum(member.rows for member in members))
         tallies = joined_tallies(list(map(self._tallies, ids))) or self._tallies_by_rows(blobs, members[0].reading)
-        new = {"id": records.new_id("ds"), "created_at": datetime.now(UTC), "filename": filename, "notices": []}
-        dataset = members[0].model_copy(update=new | {"rows": rows, "columns": list(map(profile, tallies))})
+        new = {"id": records.new_id("ds"), "created_at": datetime.now(UTC), "filename": filename, "options": None}
+        dataset = members[0].model_copy(
+            update=new | {"rows": rows, "columns": list(map(profile, tallies)), "notices": []}
+        )
         record = _record(dataset) | {"tallies": compressed(_TALLIES.dump_json(tallies))}
         with self._database.write() as connection:
             for one in sorted(ids):
@@ -138,6 +142,23 @@ class Datasets:
             return Loaded(dataset, parts[0])
         types = {column.name: column.type for column in dataset.columns}
         return Loaded(dataset, Table(tuple(joined_columns(parts, types, dataset.reading)), dataset.rows))
+
+    def first_upload(self, dataset_id: str) -> Table:
+        with self._database.read() as connection:
+            blob = blobs_of(connection, [_get(connection, dataset_id).id])[:1]
+        return self._parts(blob)[0]
+
+    def rename(self, dataset_id: str, filename: str | None) -> Dataset:
+        with self._database.write() as connection:
+            records.find(connection, sa.select(datasets.c.id).with_for_update(), datasets, dataset_id)
+            dataset = _get(connection, dataset_id).model_copy(update={"filename": filename})
+            connection.execute(datasets.update().where(datasets.c.id == dataset_id), _record(dataset))
+            connection.execute(jobs.update().where(jobs.c.dataset_id == dataset_id), {"filename": filename})
+            for model_id in connection.scalars(sa.select(models.c.id).where(models.c.dataset_id == dataset_id)).all():
+                model = orjson.loads(records.find(connection, sa.select(models.c.document), models, model_id).document)
+                renamed = {"document": orjson.dumps(model | {"filename": filename})}
+                connection.execute(models.update().where(models.c.id == model_id), renamed)
+        return dataset
 
     def _parts(self, blobs: list[str]) -> list[Table]:
         parts, rows, texts = [], 0, 0

@@ -8,8 +8,10 @@ import sqlalchemy as sa
 from gdserve import telemetry
 from gdserve.errors import Conflict, NotFound
 from gdserve.jobs.queue import Queue
+from gdserve.jobs.updates import UPDATE
 from gdserve.models.registry import Models, with_names
 from gdserve.schemas.jobs import UNFINISHED, Job, JobError, JobPage, Status
+from gdserve.schemas.models import Model
 from gdserve.store import records
 from gdserve.store.database import Database
 from gdserve.store.signals import QUEUE, Signals
@@ -105,4 +107,9 @@ class Jobs:
 
 def _documents(connection: sa.Connection, rows: list[sa.Row[Any]]) -> list[Job]:
     found = {model.id: model for model in with_names(connection, [row.document for row in rows if row.document])}
-    return [Job(**row._asdict(), metadata=row.request.get("metadata"), model=found.get(row.model_id)) for row in rows]
+    return [_document(row, found.get(row.model_id)) for row in rows]
+
+
+def _document(row: sa.Row[Any], model: Model | None) -> Job:
+    options = {name: value for name, value in row.request.get(UPDATE, row.request).items() if name != "webhook_url"}
+    return Job(**row._asdict(), options=options, metadata=row.request.get("metadata"), model=model)

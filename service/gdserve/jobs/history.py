@@ -101,6 +101,17 @@ class History:
                 items[epoch - start] |= {"weights": long_weights(encoder, table), "bias": bias_of(encoder, table)}
         return items, stop < end
 
+    def sample(
+        self, job_id: str, after: int, limit: int, with_weights: bool = False
+    ) -> tuple[list[dict[str, Any]], bool]:
+        """The same for the epochs that kept their weights."""
+        kept = sa.select(snapshots.c.epoch).where(snapshots.c.job_id == job_id).order_by(snapshots.c.epoch)
+        with self._database.read() as connection:
+            end = _span(connection, job_id)[1]
+            chosen = [epoch for epoch in connection.scalars(kept) if after < epoch < end]
+        items = [item for epoch in chosen[:limit] for item in self.page(job_id, epoch - 1, 1, with_weights)[0]]
+        return items, len(chosen) > limit
+
     def curves(self, job_id: str, most: int) -> dict[str, Floats]:
         """`epoch` and each metric, over the whole run, thinned to about `most` points."""
         own, parts = epochs.c.job_id == job_id, []

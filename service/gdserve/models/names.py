@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from gdcore.errors import quoted
 from gdserve import limits
 from gdserve.errors import Conflict
 from gdserve.models.registry import Models, resolve
@@ -55,6 +56,21 @@ class Names:
                 raise Conflict("no_earlier_model", "The name has no earlier model that is still stored.")
             point_name(connection, name, model_id)
 
+    def rename(self, name: str, new: str) -> None:
+        with self._models.renaming(), self._database.write() as connection:
+            row = _find(connection, name)
+            if new == name:
+                return
+            if not connection.execute(
+                _insert(connection)
+                .values(row._asdict() | {"name": new})
+                .on_conflict_do_nothing()
+                .returning(model_names.c.name)
+            ).first():
+                raise Conflict("name_in_use", f"The name {quoted(new)} is in use. Delete it first, or take another.")
+            connection.execute(name_history.update().where(name_history.c.name == name).values(name=new))
+            connection.execute(model_names.delete().where(model_names.c.name == name))
+
     def delete(self, name: str) -> None:
         with self._models.renaming(), self._database.write_even_if_full() as connection:
             connection.execute(model_names.delete().where(model_names.c.name == _find(connection, name).name))
@@ -69,10 +85,7 @@ def holder_of(connection: sa.Connection, name: str) -> str | None:
 
 
 def point_name(connection: sa.Connection, name: str, model_id: str) -> None:
-    insert, history = (
-        (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(model_names),
-        name_history.c,
-    )
+    insert, history = _insert(connection), name_history.c
     values = {"model_id": model_id, "named_at": (now := time.time())}
     connection.execute(insert.values(name=name, **values).on_conflict_do_update(index_elements=["name"], set_=values))
     last = connection.execute(
@@ -84,6 +97,10 @@ def point_name(connection: sa.Connection, name: str, model_id: str) -> None:
         connection.execute(
             name_history.delete().where(history.name == name, history.number <= number - limits.NAME_HISTORY)
         )
+
+
+def _insert(connection: sa.Connection) -> Any:
+    return (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(model_names)
 
 
 def _find(connection: sa.Connection, name: str) -> sa.Row[Any]:

@@ -22,7 +22,7 @@ class Kept:
         self._pieces, self._starts = pieces, [0, *accumulate(map(len, pieces[:-1]))]
 
     def __getitem__(self, rows: slice) -> list[Any]:
-        cells: list[Any] = []
+        cells, rows = list[Any](), slice(rows.start or 0, rows.stop)
         for at in range(bisect_right(self._starts, rows.start) - 1, bisect_right(self._starts, rows.stop)):
             cells += _cells(
                 self._pieces[at], slice(max(0, rows.start - self._starts[at]), rows.stop - self._starts[at])
@@ -45,7 +45,7 @@ def _cells(piece: Any, rows: slice) -> list[Any]:
 def kept_of_file(raw: RawTable, wanted: Sequence[str], keep: Mask | None) -> dict[str, Kept]:
     """`keep` marks the rows that hold data."""
     names = raw.naming.names
-    pieces: dict[str, list[Any]] = {names[find_name(name, names)]: [] for name in wanted}
+    pieces: dict[str, list[Any]] = {names[at]: [] for at in _places(wanted, names)}
     size = rows = 0
     for batch in raw.batches(dict.fromkeys(pieces, AS_SENT)):
         mask, rows = None if keep is None else keep[rows : rows + batch.rows], rows + batch.rows
@@ -61,4 +61,8 @@ def kept_of_file(raw: RawTable, wanted: Sequence[str], keep: Mask | None) -> dic
 def kept_of_table(table: Table, wanted: Sequence[str]) -> dict[str, Kept]:
     columns = [column for column in table.columns if column.values.ndim == 1]
     names = [column.name for column in columns]
-    return {names[at]: Kept([columns[at].checked()]) for at in (find_name(name, names) for name in wanted)}
+    return {names[at]: Kept([columns[at].checked()]) for at in _places(wanted, names)}
+
+
+def _places(wanted: Sequence[str], names: list[str]) -> Sequence[int]:
+    return range(len(names)) if "*" in wanted and "*" not in names else [find_name(name, names) for name in wanted]

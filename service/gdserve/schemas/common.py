@@ -29,6 +29,8 @@ class ProblemDetails(BaseModel, extra="allow"):
     detail: str = Field(description="The cause and what to do, for people.")
     column: str | None = Field(None, description="The column that is meant, where there is one.")
     row: int | None = Field(None, description="The row that is meant, counted from 1 below the header.")
+    option: str | None = Field(None, description="The option that is meant, where there is one.")
+    choices: list[str] | None = Field(None, description="With the code `sheet_required`: the sheets.")
     job_id: str | None = Field(None, description="The job that failed.")
     learning_rate: float | None = Field(None, description="With the code `diverged`: a rate that works.")
 

@@ -1,4 +1,4 @@
-from pydantic import Field
+from pydantic import BaseModel, Field, JsonValue
 
 from gdcore.errors import Notice
 from gdcore.tables.table import ColumnType
@@ -30,12 +30,26 @@ class Dataset(Reply):
     filename: Filename = None
     rows: int = Field(description="The rows of data, without any that were left out.")
     columns: list[ColumnProfile] = Field(description="In the order of the file.")
+    options: dict[str, JsonValue] | None = Field(
+        None, description="The options for reading that were given. Null for a join, and for a dataset from 0.1.0."
+    )
     reading: Reading = Field(description="How the file was read. For joined datasets, how the first was.")
     notices: list[Notice] = Field(description="What was left out or changed while reading.")
 
 
 class DatasetPage(Page[Dataset]):
     pass
+
+
+class Rows(Reply):
+    """The first rows of a dataset, as they were read."""
+
+    columns: list[str] = Field(description="Their names. A sparse matrix is left out.")
+    rows: list[list[float | str | None]] = Field(description="A date is in ISO 8601, and an empty cell is null.")
+
+
+class Renaming(BaseModel, extra="forbid"):
+    filename: str = Field(min_length=1, max_length=255, description="What the dataset, its jobs and its models show.")
 
 
 class Join(DatasetOptions, frozen=True):

@@ -51,6 +51,9 @@ class Job(Reply):
     created_at: CreatedAt
     started_at: datetime | None = Field(description="When it first ran.")
     finished_at: datetime | None = Field(description="When it ended.")
+    options: dict[str, JsonValue] = Field(
+        description="As they were given, but for `webhook_url`: they run the job again."
+    )
     hyperparameters: Hyperparameters = Field(description="What was really used: each `auto` resolved but `method`.")
     progress: Progress = Field(description="At most a second old.")
     stop_reason: StopReason | None = Field(description="`converged` means at the optimum.")

@@ -67,7 +67,7 @@ class EvaluateOptions(ScoringOptions, frozen=True):
 
 class PredictOptions(ScoringOptions, frozen=True):
     keep: Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)] = Field(
-        [], description="Columns, such as an id, to give back as they were sent."
+        [], description="Columns, such as an id, to give back as they were sent; `*` for all."
     )
     explain: bool = Field(False, description="Add each term's contribution to each row's score.")
     interval: float | None = Field(
@@ -90,3 +90,7 @@ class TrainExtras(DatasetOptions, frozen=True):
 
 class Naming(BaseModel, extra="forbid"):
     name: ModelName | None = Field(description="The name to point at this model; null takes its names away.")
+
+
+class NewName(BaseModel, extra="forbid"):
+    name: ModelName = Field(description="One that is not in use.")

@@ -1,7 +1,9 @@
 // The curl command that does what the page does.
 
-import { key, ROOT } from "./api.js";
-import { button, make } from "./dom.js";
+import { fieldsOf, key, ROOT } from "./api.js";
+import { asTexts } from "./fields.js";
+import { Button } from "./parts.js";
+import { html, useRef, useState } from "./view.js";
 
 const forShell = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
@@ -9,29 +11,31 @@ const forShell = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.repl
 const forCurl = (name) => (/^\w[\w.-]*$/.test(name) ? name : `"./${name.replace(/["\\]/g, "\\$&")}"`);
 
 /** -F would read a file for a value that starts with `@` or `<`. */
-const field = (name, value) => [/^[\w.-]+$/.test(value) ? "-F" : "--form-string", `${name}=${value}`];
+const field = ([name, value]) => [/^[\w.-]+$/.test(value) ? "-F" : "--form-string", `${name}=${value}`];
 
-function command(path, flags) {
+export const formFlags = (fileName, options) => [...(fileName ? [["-F", `file=@${forCurl(fileName)}`]] : []), ...fieldsOf(options).map(field)];
+
+export function Command({ path, flags }) {
+  const [code, [copied, setCopied]] = [useRef(), useState()];
   const authorization = key() ? ['-H "Authorization: Bearer $GDSERVE_API_KEY"'] : [];
   const lines = [...authorization, ...flags.map(([flag, value]) => `${flag} ${forShell(value)}`)];
-  return [`curl ${forShell(ROOT + path)}`, ...lines].join(" \\\n  ");
-}
-
-function copyable(title, text) {
-  const code = make("pre", { tabIndex: 0 }, text);
-  const copy = button("Copy", async () => {
-    getSelection().selectAllChildren(code);
+  const text = [`curl ${forShell(ROOT + path)}`, ...lines].join(" \\\n  ");
+  async function copy() {
+    getSelection().selectAllChildren(code.current);
     // The clipboard API exists only on localhost and over HTTPS.
     await (navigator.clipboard ? navigator.clipboard.writeText(text) : document.execCommand("copy"));
-    copy.textContent = "Copied";
-  });
-  const heading = make("div", { className: "row spread" }, make("span", { className: "quiet" }, title), copy);
-  return make("div", { className: "command" }, heading, code);
+    setCopied(text);
+  }
+  return html`<div class="command">
+    <div class="row spread"><span class="quiet">The same with curl</span><${Button} onPress=${copy}>${copied === text ? "Copied" : "Copy"}<//></div>
+    <pre ref=${code} tabindex="0">${text}</pre>
+  </div>`;
 }
 
-export function trainCommand(fileName, options) {
-  const fields = Object.entries(options).flatMap(([name, value]) => [value].flat().map((one) => field(name, one)));
-  return copyable("The same with curl", command("/v1/train", [["-F", `file=@${forCurl(fileName)}`], ...fields]));
+/** From the file, where the dataset tells which it was and how it was read. */
+export function TrainCommand({ dataset, options }) {
+  if (dataset.filename && dataset.options) {
+    return html`<${Command} path="/v1/train" flags=${formFlags(dataset.filename, { ...asTexts(dataset.options), ...options })} />`;
+  }
+  return html`<${Command} path="/v1/jobs" flags=${[["-H", "Prefer: wait=60"], ...formFlags(null, { dataset_id: dataset.id, ...options })]} />`;
 }
-
-export const predictCommand = (path, rows) => copyable("The same with curl", command(path, [["-d", JSON.stringify(rows)]]));

@@ -1,60 +1,66 @@
-// Takes a file, uploads it and shows its columns.
+// Takes a file, and shows how it was read.
 
-import { post } from "./api.js";
-import { $, attempt, button, count, figure, make, save, showNotices, table } from "./dom.js";
+import { json, request, save } from "./api.js";
+import { Columns } from "./columns.js";
 import { EXAMPLE_OPTIONS, exampleFile } from "./example.js";
+import { asTexts, reworded } from "./fields.js";
+import { counted, fileOf } from "./format.js";
+import { useGet } from "./hooks.js";
+import { Button, Notices, Problem, Section, Table } from "./parts.js";
+import { DropArea, dropping, ReadingForm, UploadState } from "./upload.js";
+import { html, useEffect } from "./view.js";
 
-function values(column) {
-  const bound = (value) => (typeof value === "number" ? figure(value) : value);
-  const range = column.min == null ? null : `${bound(column.min)} to ${bound(column.max)}`;
-  const empty = column.missing && `${count(column.missing)} empty`;
-  return [column.levels ? `${count(column.levels)} levels` : range, empty].filter(Boolean).join(", ");
-}
+const PREVIEWED_COLUMNS = 50;
+const files = new Map(); // by the id of the dataset, for as long as the page is open
+export const unused = new Set(); // the datasets that this page uploaded, and has not trained on
 
-function showColumns(dataset) {
-  const use = ({ name }) => make("input", { type: "checkbox", checked: true, value: name, ariaLabel: `Use ${name}` });
-  const rows = dataset.columns.map((column) => [use(column), column.name, column.type, values(column)]);
-  $("columns").replaceChildren(table("Columns", ["Use", "Column", "Type", "Values"], rows));
-  showNotices($("data-notices"), dataset.notices);
-}
-
-async function upload(file) {
-  const form = new FormData();
-  const before = [...$("data-status").childNodes];
-  form.set("file", file);
-  $("data-status").textContent = `Uploading ${file.name}…`;
-  const dataset = await post("/v1/datasets", form).finally(() => $("data-status").replaceChildren(...before));
-  $("data-status").replaceChildren(make("span", {}, make("b", {}, file.name), `: ${count(dataset.rows)} rows`));
-  showColumns(dataset);
-  return dataset;
-}
-
-function acceptDrops(take) {
-  document.ondragover = (event) => {
-    event.preventDefault();
-    document.body.classList.add("dragging");
-  };
-  document.ondragleave = () => document.body.classList.remove("dragging");
-  document.ondrop = (event) => {
-    event.preventDefault();
-    document.body.classList.remove("dragging");
-    take(event.dataTransfer.files[0]);
-  };
-}
-
-/** Calls `onDataset` with each stored dataset, its file's name, and any options that suit it. */
-export function setUpData(onDataset) {
-  const take = (file) => file && attempt($("choose"), async () => onDataset(await upload(file), file.name, {}));
-  acceptDrops(take);
-  $("choose").onclick = () => $("file").click();
-  $("file").onchange = () => {
-    take($("file").files[0]);
-    $("file").value = ""; // so that the same file can be chosen again
-  };
-  $("example").onclick = () =>
-    attempt($("example"), async () => {
-      const file = exampleFile();
-      onDataset(await upload(file), file.name, EXAMPLE_OPTIONS);
-      $("data-status").append(button("Download", () => save(file, file.name), { ariaLabel: "Download the example" }));
+/** `onDataset` gets each stored dataset, and any options that suit it. */
+export function Data({ dataset, error, upload, schemas, onDataset, form }) {
+  const take = (file, reading = {}, options = {}, replaced = null) =>
+    upload.start(file, reading, async (reply) => {
+      const stored = await json(reply);
+      files.set(stored.id, file);
+      unused.add(stored.id);
+      onDataset(stored, options);
+      if (unused.delete(replaced)) request("DELETE", `/v1/datasets/${replaced}`).catch(() => {});
     });
+  useEffect(() => void Object.assign(document.body, dropping(take)));
+  const file = files.get(dataset?.id);
+  const readAgain = file && ((reading) => take(file, reading, form.options, dataset.id));
+  const retype = (name, type) => readAgain(asTexts({ ...dataset.options, types: { ...dataset.options.types, [name]: type } }));
+  const example = () => take(exampleFile(), {}, EXAMPLE_OPTIONS);
+  const gone = error?.code === "dataset_not_found" ? "That dataset has been deleted. Choose a file to train again." : undefined;
+  return html`<${Section} title="Data">
+    <${DropArea} text="Drop a CSV, Excel, Parquet or JSON file" choose="Choose a file" take=${take}>
+      <${Button} onPress=${example}>Use the example<//>
+    <//>
+    <${UploadState} upload=${upload} schemas=${schemas} />
+    <${Problem} error=${error} message=${gone} />
+    ${dataset &&
+    html`<div class="stack" key=${dataset.id} inert=${upload.isBusy}>
+      <p class="row spread">
+        <span role="status"><a href="#${dataset.id}">${fileOf(dataset)}</a>: ${counted(dataset.rows, "row")}, ${counted(dataset.columns.length, "column")}</span>
+        ${file?.isExample && html`<${Button} aria-label="Download the example" onPress=${() => save(file, file.name)}>Download<//>`}
+      </p>
+      <${Columns} dataset=${dataset} retype=${file && retype} ...${form} />
+      <${Notices} notices=${dataset.notices.map((notice) => reworded(notice, schemas))} />
+      ${file
+        ? !upload.error && html`<${ReadingForm} schemas=${schemas} options=${asTexts(dataset.options)} onRead=${readAgain} />`
+        : html`<p class="quiet">To change a type, or how the file is read, choose it again.</p>`}
+    </div>`}
+  <//>`;
+}
+
+export function Preview({ dataset }) {
+  const { data, error } = useGet(`/v1/datasets/${dataset.id}/rows`);
+  const some = (cells) => cells.slice(0, PREVIEWED_COLUMNS);
+  const cell = (value) => (value == null ? html`<span class="quiet">empty</span>` : String(value));
+  return html`<${Section} title="The first rows of ${fileOf(dataset)}" id="first-rows">
+    <p class="quiet">
+      As they were read.${data?.columns.length > PREVIEWED_COLUMNS && ` These are the first ${PREVIEWED_COLUMNS} columns.`}
+    </p>
+    <${Problem} error=${error} />
+    ${data?.columns.length > 0 &&
+    html`<${Table} class="preview" label="First rows" headers=${some(data.columns)} rows=${data.rows.map((row, at) => [at, ...some(row).map(cell)])} />`}
+  <//>`;
 }

@@ -2,7 +2,7 @@
 
 const ROWS = 240;
 
-export const EXAMPLE_OPTIONS = { target: "passed", method: "stochastic", epochs: "120", learning_rate: "0.01" };
+export const EXAMPLE_OPTIONS = { target: "passed", method: "stochastic", epochs: "120", learning_rate: "0.01", validation_fraction: "0.2" };
 
 export function exampleFile() {
   let state = 2024;
@@ -15,5 +15,5 @@ export function exampleFile() {
     return `${study.toFixed(1)},${sleep.toFixed(1)},${passes ? "yes" : "no"}\n`;
   };
   const lines = ["study_hours,sleep_hours,passed\n", ...Array.from({ length: ROWS }, student)];
-  return new File(lines, "students.csv", { type: "text/csv" });
+  return Object.assign(new File(lines, "students.csv", { type: "text/csv" }), { isExample: true });
 }

@@ -1,68 +1,51 @@
-// Earlier jobs, a page at a time: to open, to compare and to cancel.
+// What the server holds, a kind and a page at a time.
 
-import { get, isUnfinished, post } from "./api.js";
-import { comparison, shortId } from "./comparison.js";
-import { $, badge, button, figure, make, showProblem, table } from "./dom.js";
-import { titleOf } from "./job.js";
+import { Comparison } from "./comparison.js";
+import { labelOf } from "./format.js";
+import { useAttempt, useGet } from "./hooks.js";
+import { Button, Problem, Section, Table } from "./parts.js";
+import { KINDS } from "./records.js";
+import { html, useState } from "./view.js";
 
 const PAGE = 10;
-let cursors = []; // the last job of each page before this one
-const compared = new Map();
-let timer;
+const keyOf = (record) => record.id ?? record.name;
 
-async function compare(job, chosen) {
-  if (chosen) compared.set(job.id, job);
-  else compared.delete(job.id);
-  const ids = () => [...compared.keys()].join();
-  const asked = ids();
-  const parts = compared.size > 1 ? await comparison([...compared.values()]) : [];
-  if (asked === ids()) $("comparison").replaceChildren(...parts);
-}
+function Records({ kind, compared, toggle }) {
+  const [cursors, setCursors] = useState([]); // the last record of each page before this one
+  const path = `/v1/${kind}?limit=${PAGE}${cursors.length ? `&after=${encodeURIComponent(cursors.at(-1))}` : ""}`;
+  const { name, data, error } = useGet(path, { pause: () => 2000, follows: true, lingers: true });
+  const { attempt, error: refusal } = useAttempt();
+  const { headers, label, cells, actions } = KINDS[kind];
+  const compares = kind === "jobs";
 
-function rowOf(job) {
-  const name = shortId(job);
-  const box = make("input", { type: "checkbox", id: `compare-${job.id}`, ariaLabel: `Compare ${name}` });
-  Object.assign(box, { checked: compared.has(job.id), onchange: () => compare(job, box.checked) });
-  const link = make("a", { href: `#${job.id}`, id: `open-${job.id}` }, titleOf(job));
-  const when = new Date(job.created_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const about = make("div", { className: "quiet" }, `${name} · ${job.hyperparameters.method} · ${when}`);
-  const cancel = () => post(`/v1/jobs/${job.id}/cancel`).finally(refreshHistory);
-  const stop = button("Cancel", cancel, { id: `cancel-${job.id}`, ariaLabel: `Cancel ${name}` });
-  stop.hidden = !isUnfinished(job);
-  return [box, make("div", {}, link, about), figure(job.progress.loss), make("div", {}, badge(job.status), " ", stop)];
-}
-
-function turnTo(others) {
-  cursors = others;
-  refreshHistory();
-}
-
-function show({ items, has_more }, before) {
-  for (const job of items) if (compared.has(job.id)) compared.set(job.id, job);
-  const focused = document.activeElement.id;
-  const none = make("p", { className: "quiet" }, "None yet.");
-  $("jobs").replaceChildren(items.length ? table("Jobs", ["Compare", "Job", "Loss", "Status"], items.map(rowOf)) : none);
-  if (focused) $(focused)?.focus({ preventScroll: true });
-  $("paging").hidden = !before.length && !has_more;
-  $("newer").hidden = !before.length;
-  $("older").hidden = !has_more;
-  $("newer").onclick = () => turnTo(before.slice(0, -1));
-  $("older").onclick = () => turnTo([...before, items.at(-1).id]);
-}
-
-export async function refreshHistory() {
-  const before = cursors;
-  let changing;
-  try {
-    const page = await get(`/v1/jobs?limit=${PAGE}${before.length ? `&after=${before.at(-1)}` : ""}`);
-    if (before !== cursors) return; // the page was turned meanwhile
-    show(page, before);
-    showProblem($("jobs"), "");
-    changing = page.items.some(isUnfinished);
-  } catch (error) {
-    showProblem($("jobs"), error.message);
-    changing = error.passing;
+  function row(record) {
+    const box = html`<input type="checkbox" aria-label="Compare ${label(record)}" checked=${compared.includes(record.id)} onChange=${() => toggle(record.id)} />`;
+    const button = ([text, work]) => html`<${Button} key=${text} aria-label="${text} ${label(record)}" onPress=${() => attempt(async () => work())}>${text}<//>`;
+    return [keyOf(record), ...(compares ? [box] : []), ...cells(record), html`<div class="row">${Object.entries(actions(record)).map(button)}</div>`];
   }
-  clearTimeout(timer);
-  if (changing) timer = setTimeout(refreshHistory, 2000);
+
+  // Both buttons are always there, above the table, so that neither moves under the pointer.
+  const [back, on] = kind === "names" ? ["Previous", "Next"] : ["Newer", "Older"];
+  return html`
+    ${(data?.has_more || cursors.length > 0) &&
+    html`<div class="row">
+      <${Button} isRepeatable isOff=${!cursors.length} onPress=${() => setCursors(cursors.slice(0, -1))}>${back}<//>
+      <${Button} isRepeatable isOff=${!data?.has_more || name !== path} onPress=${() => setCursors([...cursors, keyOf(data.items.at(-1))])}>${on}<//>
+    </div>`}
+    <${Problem} error=${error ?? refusal} />
+    ${data?.items.length === 0 && html`<p class="quiet">None yet.</p>`}
+    ${data?.items.length > 0 &&
+    html`<${Table} class="records ${kind}" label=${labelOf(kind)} headers=${[...(compares ? ["Compare"] : []), ...headers, "Actions"]} rows=${data.items.map(row)} />`}`;
+}
+
+export function History() {
+  const [kind, setKind] = useState("jobs");
+  const [compared, setCompared] = useState([]);
+  const toggle = (id) => setCompared((ids) => (ids.includes(id) ? ids.filter((one) => one !== id) : [...ids, id]));
+  const tab = (one) => html`<${Button} aria-pressed=${one === kind} onPress=${() => setKind(one)}>${labelOf(one)}<//>`;
+  return html`
+    <${Section} title="History" id="history" beside=${html`<div class="row tabs">${Object.keys(KINDS).map(tab)}</div>`}>
+      <${Records} key=${kind} kind=${kind} compared=${compared} toggle=${toggle} />
+    <//>
+    ${compared.length > 1 && html`<${Comparison} ids=${compared} onGone=${toggle} onClear=${() => setCompared([])} />`}`;
 }

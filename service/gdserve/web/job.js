@@ -1,99 +1,53 @@
-// Follows one job: its status, its figures and its plots.
+// One job: its status, its model, and the options that made it.
 
-import { get, isUnfinished, post } from "./api.js";
-import { $, attempt, badge, count, figure, make, showNotices, showProblem, sleep } from "./dom.js";
-import { showModel } from "./model.js";
-import { plot } from "./plots.js";
+import { change, isUnfinished } from "./api.js";
+import { TrainCommand } from "./curl.js";
+import { Epochs, isTextbook } from "./epochs.js";
+import { asTexts, reworded } from "./fields.js";
+import { figure, fileOf, moment, optionsInWords, shortId, titleOf, wordFor } from "./format.js";
+import { useAttempt } from "./hooks.js";
+import { HeldOut, ModelDetails } from "./model.js";
+import { Button, Notices, Problem, Section, Status } from "./parts.js";
+import { html } from "./view.js";
 
-const REPLAY_FRAMES = 14;
-const slider = $("epoch");
-let watch = null; // stands for the current call of `watchJob`; work for an earlier one is dropped
+const SHORT_MS = 3000; // a run that was over before anyone could watch it
 
-export const titleOf = ({ hyperparameters: { family, target } }) => `${target}: ${family}`;
-
-function figuresOf(job) {
-  const { progress, model } = job;
-  const metrics = Object.entries(model?.metrics ?? { loss: progress.loss });
-  const fits = progress.fits ? [["fits", `${progress.fits_done} of ${progress.fits}`]] : [];
-  const stop = job.stop_reason ? [["stop_reason", job.stop_reason.replace("_", " ")]] : [];
-  const epochs = ["epochs", count(progress.epochs_run)];
-  return [...metrics.map(([name, value]) => [name, figure(value)]), ...fits, epochs, ...stop];
+function promotion({ promoted, comparison, options }) {
+  if (!promoted || !comparison) return [];
+  const figures = `${figure(comparison.model)} against ${figure(comparison.holder)}`;
+  return [{ message: `The name ${options.name} has moved to this model, whose ${wordFor(comparison.metric)} is ${figures}.` }];
 }
 
-function show(job) {
-  const entry = ([name, value]) => make("div", {}, make("dt", {}, name.replace("_", " ")), make("dd", {}, value));
-  $("job-title").textContent = titleOf(job);
-  if ($("job-status").textContent !== job.status) $("job-status").replaceChildren(badge(job.status));
-  $("figures").replaceChildren(...figuresOf(job).map(entry));
-  $("cancel").hidden = !isUnfinished(job);
-  showProblem($("job"), job.error?.message ?? "");
-  showNotices($("job-notices"), job.notices);
-  showModel(job.model);
-}
-
-async function draw(own, epoch) {
-  const [loss, fit] = await Promise.all(["loss", "fit"].map((kind) => plot(own.id, kind, epoch)));
-  if (watch !== own) return;
-  $("loss-plot").replaceChildren(loss);
-  $("fit-plot").replaceChildren(fit);
-}
-
-/** One request at a time, however fast the slider moves. */
-async function followSlider(own) {
-  if (own.drawing) return;
-  own.drawing = true;
-  for (let drawn; watch === own && drawn !== slider.value; ) {
-    drawn = slider.value;
-    await draw(own, drawn === slider.max ? null : drawn);
-  }
-  own.drawing = false;
-}
-
-async function replay(own) {
-  const [first, epochs] = [Number(slider.min), slider.max - slider.min + 1];
-  const frames = Array.from({ length: REPLAY_FRAMES }, (_, frame) => Math.round(epochs ** (frame / (REPLAY_FRAMES - 1))));
-  for (const run of new Set(frames)) {
-    if (watch !== own) return;
-    slider.value = first + run - 1;
-    await Promise.all([followSlider(own), sleep(250)]);
-  }
-}
-
-async function offerReplay(own, job) {
-  const [first] = (await get(`/v1/jobs/${job.id}/metrics?limit=1`)).items;
-  if (watch !== own || job.progress.epochs_run < 2) return;
-  const last = first.epoch + job.progress.epochs_run - 1;
-  Object.assign(slider, { min: first.epoch, max: last, value: last, oninput: () => followSlider(own) });
-  $("replay").onclick = () => attempt($("replay"), () => replay(own));
-  $("replaying").hidden = false;
-}
-
-/** The job, once it has ended or a moment has passed. It outlasts a restart of the server. */
-async function look(own, seconds) {
-  while (watch === own) {
-    try {
-      return await get(`/v1/jobs/${encodeURIComponent(own.id)}`, { prefer: `wait=${seconds}` });
-    } catch (error) {
-      if (watch === own) showProblem($("job"), error.message);
-      if (!error.passing) break;
-      await sleep(2000);
-    }
-  }
-  return null;
-}
-
-export async function watchJob(id, onEnd) {
-  const own = (watch = { id });
-  for (const part of ["job-title", "job-status", "figures", "loss-plot", "fit-plot", "job-notices"]) {
-    $(part).replaceChildren();
-  }
-  for (const part of ["welcome", "cancel", "replaying", "model"]) $(part).hidden = true;
-  $("job").hidden = !id;
-  $("welcome").hidden = Boolean(id);
-  $("cancel").onclick = () => attempt($("cancel"), () => post(`/v1/jobs/${id}/cancel`));
-  for (let job = id && (await look(own, 0)); job && watch === own; job = await look(own, 0.6)) {
-    show(job);
-    if (!isUnfinished(job)) return Promise.all([draw(own), offerReplay(own, job), onEnd()]);
-    if (!document.hidden) await draw(own);
-  }
+export function Job({ job, error, dataset, schemas, isFresh, onTrain }) {
+  const { attempt, error: refusal } = useAttempt();
+  const { model, options } = job;
+  const cancel = () => attempt(() => change("POST", `/v1/jobs/${job.id}/cancel`));
+  const rate = job.error?.learning_rate;
+  const again = () => onTrain(asTexts({ ...options, learning_rate: rate }));
+  const beside = html`<div class="row">
+    <span role="status" id="job-status"><${Status} status=${job.status} /></span>
+    ${isUnfinished(job) && html`<${Button} onPress=${cancel}>Cancel<//>`}
+  </div>`;
+  const own = job.notices.filter(({ code }) => !dataset?.notices.some((notice) => notice.code === code));
+  const isShort = new Date(job.finished_at) - new Date(job.started_at) < SHORT_MS;
+  const epochs = html`<${Epochs} key="epochs" job=${job} playsAtOnce=${isFresh && isShort && isTextbook(job) && job.status === "succeeded"} />`;
+  const leadsWithEpochs = isTextbook(job) || !model;
+  return html`
+    <${Section} title=${titleOf(job)} beside=${beside} id="opened">
+      <p class="quiet">${fileOf(job)} · ${optionsInWords(options)} · ${moment(job.created_at)} · job ${shortId(job)}</p>
+      <${Problem} error=${error ?? refusal} />
+      <${Problem} message=${job.error && reworded(job.error, schemas.job).message}>
+        ${rate && dataset && html`<${Button} onPress=${again}>Train again at the rate ${rate}<//>`}
+      <//>
+      ${model && html`<${HeldOut} model=${model} />`}
+      ${job.status === "succeeded" && !model && html`<p class="quiet">Its model has been deleted.</p>`}
+      <${Notices} notices=${[...own.map((notice) => reworded(notice, schemas.all)), ...promotion(job)]} />
+      <details>
+        <summary>This job with curl</summary>
+        <${TrainCommand} dataset=${dataset ?? { id: job.dataset_id }} options=${asTexts(options)} />
+      </details>
+    <//>
+    ${leadsWithEpochs && epochs}
+    ${model && html`<${ModelDetails} model=${model} schemas=${schemas} />`}
+    ${!leadsWithEpochs && epochs}`;
 }

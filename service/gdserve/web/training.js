@@ -1,46 +1,85 @@
-// The options of a job, and the curl command that matches them.
+// The options of a job.
 
-import { get, post } from "./api.js";
-import { trainCommand } from "./curl.js";
-import { $, onSubmit, showProblem } from "./dom.js";
+import { TrainCommand } from "./curl.js";
+import { Field, reworded, withOption } from "./fields.js";
+import { fileOf, moment } from "./format.js";
+import { useGet } from "./hooks.js";
+import { Button, Form, Problem, Section } from "./parts.js";
+import { html, useState } from "./view.js";
 
-const form = $("options");
-const boxes = () => [...$("columns").querySelectorAll("input")];
+const KINDS = { lines: "Straight lines", auto: "Find curves and pairs", formula: "A formula" };
+const SHOWN_ELSEWHERE = ["dataset_id", "target", "formula", "family", "method"];
+const GROUPS = {
+  "Gradient descent": ["epochs", "learning_rate", "optimizer", "momentum", "batch_size", "order", "schedule", "tolerance", "init", "standardize"],
+  "Held-out rows": ["validation_fraction", "validation_dataset_id", "folds", "group_column", "time_column", "patience"],
+  Penalties: ["l1", "l2", "search"],
+  Columns: ["missing", "features", "exclude", "categorical", "baselines", "weight_column", "exposure_column", "offset_column", "fit_bias"],
+  Classes: ["positive_class", "threshold", "class_weight"],
+  "Names and updates": ["name", "promote", "warm_start", "metadata", "webhook_url"],
+};
 
-/** The choices come from the server's own description of its options. */
-export async function loadChoices() {
-  const { properties } = (await get("/openapi.json")).components.schemas.JobRequest;
-  for (const [name, usual] of Object.entries({ family: "auto", method: "auto", optimizer: "plain" })) {
-    const choices = (properties[name].anyOf ?? [properties[name]]).flatMap((part) => part.enum ?? []);
-    const others = choices.filter((choice) => choice !== usual).map((choice) => new Option(choice));
-    form.elements[name].replaceChildren(new Option(usual, ""), ...others);
-  }
+/** An option that no group names, such as a new one, goes into the last. */
+function groupsOf(schemas) {
+  const placed = new Set([...SHOWN_ELSEWHERE, ...Object.values(GROUPS).flat()]);
+  return Object.entries({ ...GROUPS, Others: Object.keys(schemas).filter((name) => !placed.has(name)) });
 }
 
-function chosenOptions() {
-  const options = Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()));
-  const exclude = boxes().filter((box) => !box.checked && box.value !== options.target).map((box) => box.value);
-  return exclude.length ? { ...options, exclude } : options;
+/** For the options that name a record. */
+function useStoredChoices(isNeeded) {
+  const [datasets, models, names] = ["datasets", "models", "names"].map((kind) => useGet(isNeeded && `/v1/${kind}`, { follows: true }).data?.items ?? []);
+  const choice = (record) => [record.id, `${fileOf(record)}, ${moment(record.created_at)}`];
+  return { validation_dataset_id: datasets.map(choice), warm_start: [...names.map(({ name }) => name), ...models.map(choice)] };
 }
 
-function offerTargets(dataset) {
+export function Training({ dataset, schemas, options, setOptions, training, onTrain, isWaiting }) {
+  const [wantsFormula, setWantsFormula] = useState(false);
+  const [isUnfolded, setUnfolded] = useState(false);
+  const stored = useStoredChoices(isUnfolded);
+  const kind = wantsFormula || (options.formula && options.formula !== "auto") ? "formula" : (options.formula ?? "lines");
   const names = dataset.columns.map((column) => column.name);
-  form.elements.target.replaceChildren(...names.map((name) => new Option(name, name)));
-  form.elements.target.value = dataset.reading.default_target ?? names.at(-1);
-}
+  const { message, named } = reworded(training.error, schemas);
+  const isOfFormula = kind === "formula" && (training.error?.code?.includes("formula") || training.error?.code === "unknown_column");
+  const isOfTarget = training.error?.column === options.target;
+  const shown = (name) => name !== "dataset_id" && (name !== "formula" || kind === "formula");
+  const faulty = isOfFormula ? "formula" : (named.find(shown) ?? (isOfTarget && "target"));
 
-export function showTraining(dataset, fileName, presets, onJob) {
-  form.reset();
-  offerTargets(dataset);
-  for (const [name, value] of Object.entries(presets)) form.elements[name].value = value;
-  form.querySelector("details").open = "epochs" in presets;
-  form.oninput = $("columns").onchange = () => {
-    for (const box of boxes()) box.disabled = box.value === form.elements.target.value;
-    $("train-command").replaceChildren(trainCommand(fileName, chosenOptions()));
-  };
-  form.oninput();
-  onSubmit(form, async () => onJob(await post("/v1/jobs", { dataset_id: dataset.id, ...chosenOptions() })));
-  showProblem(form, "");
-  $("training").hidden = false;
-  form.elements.target.focus({ preventScroll: true });
+  const field = (name, more) =>
+    html`<${Field} key=${name} name=${name} schema=${schemas[name]} value=${options[name]} choices=${name.endsWith("_column") ? names : stored[name]}
+      problem=${name === faulty && message} isSought=${name === faulty && training.error}
+      onChange=${(value) => setOptions(withOption(options, name, value))} ...${more} />`;
+
+  function choose(chosen) {
+    const { formula, features, categorical, exclude, ...others } = options;
+    setWantsFormula(chosen === "formula");
+    setOptions(chosen === "formula" ? others : withOption(options, "formula", chosen === "auto" && "auto"));
+  }
+
+  const choice = ([value, text]) =>
+    html`<label><input type="radio" name="kind" checked=${value === kind} onChange=${() => choose(value)} /> ${text}</label>`;
+  const setIn = (group) => (group.some((name) => name in options) ? ` (${group.filter((name) => name in options).length} set)` : "");
+  const groups = groupsOf(schemas);
+  const formulaHint = "Such as `~ s(area) + log(lot) + zone * age`. `s()` makes a curve, and `*` a pair.";
+  return html`<${Section} title="Train" id="training">
+    <${Form} onSubmit=${() => onTrain(options)}>
+      <div class="fields">
+        ${field("target", { choices: names, blank: !options.target && "as the formula says", hint: "", wide: true })}
+        <fieldset class="wide"><legend>Model</legend>${Object.entries(KINDS).map(choice)}</fieldset>
+        ${kind === "formula" && field("formula", { hint: formulaHint, wide: true })}
+        ${["family", "method"].map((name) => field(name, { hint: "", blank: "as it suits", wide: name === faulty }))}
+      </div>
+      <details onToggle=${({ currentTarget }) => setUnfolded(currentTarget.open)}>
+        <summary>More options${setIn(groups.flatMap(([, group]) => group))}</summary>
+        ${groups.map(
+          ([title, group]) => html`<details class="group">
+            <summary>${title}${setIn(group)}</summary>
+            <div class="stack">${group.map((name) => field(name))}</div>
+          </details>`,
+        )}
+      </details>
+      <${Button} type="submit" class="primary" isOff=${isWaiting || training.isBusy}>Train<//>
+      ${isWaiting && html`<p class="quiet">Training can begin once the upload has ended.</p>`}
+    <//>
+    ${!faulty && html`<${Problem} error=${training.error} message=${message} />`}
+    <${TrainCommand} dataset=${dataset} options=${options} />
+  <//>`;
 }

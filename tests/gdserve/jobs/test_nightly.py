@@ -177,3 +177,11 @@ def test_the_nightly_script_joins_gates_sees_drift_and_rolls_back(server, name, 
     assert night(day(4, shift=3)) == ["drift in z", "promoted: false"]
     assert ok(server.api.get(f"/v1/names/{name}"))["model_id"] == sound
     assert ok(server.api.get(f"/v1/datasets/{(tmp_path / f'{name}.dataset').read_text().strip()}"))["rows"] == 1000
+
+
+def test_a_name_is_renamed_with_its_history_but_not_onto_another(api, name):
+    models = [api.fit(as_file(day(0)), target="y", name=one)["id"] for one in (name, name, f"{name}2")]
+    refused(api.put(f"/v1/names/{name}/name", json={"name": f"{name}2"}), 409, "name_in_use")
+    renamed = ok(api.put(f"/v1/names/{name}/name", json={"name": f"{name}3"}))
+    assert [entry["model_id"] for entry in renamed["history"]] == models[1::-1]
+    refused(api.get(f"/v1/models/{name}"), 404)

@@ -1,6 +1,8 @@
 from functools import partial
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
 
 from gdserve.api import contract, inputs
 from gdserve.api.admission import admitted
@@ -9,8 +11,8 @@ from gdserve.api.replies import json_reply
 from gdserve.api.uploads import Upload, receiving
 from gdserve.backend import Backend
 from gdserve.datasets.catalog import described
-from gdserve.reading import read_file
-from gdserve.schemas.datasets import Dataset, DatasetPage, Join
+from gdserve.reading import Kept, read_file
+from gdserve.schemas.datasets import Dataset, DatasetPage, Join, Renaming, Rows
 from gdserve.schemas.options import DatasetOptions
 from gdserve.schemas.reading import ReadOptions
 from gdserve.store.idempotency import Once
@@ -39,10 +41,10 @@ def _create(backend: Backend, upload: Upload, once: Once) -> Dataset:
             return backend.datasets.join(join.dataset_ids, inputs.filename_of(upload, join), once)
         inputs.refuse_unknown(given := inputs.from_fields(upload.fields), ReadOptions, DatasetOptions)
         filename = inputs.filename_of(upload, inputs.options_of(DatasetOptions, given))
-        read = read_file(
-            upload.source, inputs.options_of(ReadOptions, given), max_bytes=backend.settings.max_upload_bytes
+        options = inputs.options_of(ReadOptions, given)
+        new = described(
+            read_file(upload.source, options, max_bytes=backend.settings.max_upload_bytes), options, filename
         )
-        new = described(read, filename)
         upload.close()
         return backend.datasets.add(new, once)
 
@@ -59,6 +61,27 @@ def list_datasets(request: Request, limit: Limit = 50, after: After = None) -> R
 def get_dataset(request: Request, id: contract.DatasetId) -> Response:
     """Its columns, and how its file was read."""
     return json_reply(backend_of(request).datasets.get(id))
+
+
+@router.get("/{id}/rows", response_model=Rows, dependencies=[ONLY_DECLARED])
+async def get_dataset_rows(
+    request: Request, id: contract.DatasetId, limit: Annotated[int, Query(ge=1, le=100, description="How many.")] = 10
+) -> Response:
+    """Its first rows, to check how they were read. Of a join, those of its first upload."""
+
+    def reply() -> Response:
+        columns = [one for one in backend_of(request).datasets.first_upload(id).columns if one.values.ndim == 1]
+        rows = zip(*(Kept([column])[:limit] for column in columns), strict=True)
+        return json_reply({"columns": [column.name for column in columns], "rows": list(rows)})
+
+    return await admitted(request, reply)
+
+
+@router.put("/{id}/filename", response_model=Dataset, openapi_extra=contract.json_body("Renaming"))
+async def rename_dataset(request: Request, id: contract.DatasetId) -> Response:
+    """Changes its `filename`, also in its jobs and models."""
+    filename = inputs.only_options(Renaming, (await inputs.receive_options(request))[0]).filename
+    return json_reply(await run_in_threadpool(backend_of(request).datasets.rename, id, inputs.printable(filename)))
 
 
 @router.delete("/{id}", status_code=204)

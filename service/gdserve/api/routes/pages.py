@@ -17,10 +17,18 @@ _HEADERS = {
 }
 
 
+def _page(request: Request, name: str) -> str:
+    return (_WEB / name).read_text("utf-8").replace('="/', f'="{request.scope["root_path"]}/')
+
+
 @router.get("/")
 def get_page(request: Request) -> Response:
-    page = (_WEB / "index.html").read_text("utf-8")
-    return HTMLResponse(page.replace('="/', f'="{request.scope["root_path"]}/'), headers=_HEADERS)
+    return HTMLResponse(_page(request, "index.html"), headers=_HEADERS)
+
+
+@router.get("/docs")
+def get_reference(request: Request) -> Response:
+    return HTMLResponse(_page(request, "reference.html"))
 
 
 class PageFiles(StaticFiles):

@@ -34,9 +34,11 @@ async def get_job_metrics(
     after: Annotated[int, Query(ge=-1, description="The last epoch of the page before.")] = -1,
     limit: Annotated[int, Query(ge=1, le=10_000, description="The most epochs on a page.")] = 1000,
     weights: Annotated[bool, Query(description="Add the weights and bias of up to 100 evenly spread epochs.")] = False,
+    sample: Annotated[bool, Query(description="Only those epochs.")] = False,
 ) -> Response:
     """One item for each epoch, oldest first. As CSV, the header `Has-More` tells of a further page."""
-    page = partial(backend_of(request).history.page, id, after, limit, weights)
+    history = backend_of(request).history
+    page = partial(history.sample if sample else history.page, id, after, limit, weights)
     as_csv = prefers(request, "text/csv")
     return await admitted(request, lambda: (_as_csv if as_csv else _as_json)(*page()))
 

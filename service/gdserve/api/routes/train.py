@@ -67,7 +67,7 @@ def _submit(backend: Backend, upload: Upload, once: Once) -> tuple[str, TrainExt
     extras = inputs.options_of(TrainExtras, given)
 
     def submit() -> str:
-        data = described(_read(backend, upload, body, reading), inputs.filename_of(upload, extras))
+        data = described(_read(backend, upload, body, reading), reading, inputs.filename_of(upload, extras))
         if not options.validation_dataset_id:  # whose rows may have to wait for memory, and begin all this again
             upload.close()  # before the system spends the disk's time on it
         return backend.submissions.submit(options, data, once, is_new=True)

@@ -85,7 +85,8 @@ def _chosen_sheet(workbook: CalamineWorkbook, knows_merged: bool, request: Reque
         if len(tables) > 1:
             break
     if len(filled := tables or notes) > 1:
-        raise Invalid("sheet_required", f"Several sheets are filled. Set `sheet` to one of {listed(names)}.")
+        detail = f"Several sheets are filled. Set `sheet` to one of {listed(names)}."
+        raise Invalid("sheet_required", detail, option="sheet", choices=names)
     if tables and notes:
         request.notify(
             "sheet_chosen", f"Only the sheet {quoted(tables[0].name)} holds a table. For another, set `sheet`."
