@@ -58,7 +58,7 @@ def test_a_file_is_trained_on_read_tried_scored_and_compared(firefox, server, tm
     find("//table[@aria-label='Weights'][contains(., 'the baseline')]")
     type_into("//*[@id='predict']//label[.='age']/following::input[1]", "70,5\ue007")
     chance = max(
-        server.api.predict(job["model"]["id"], {"age": 70.5} | dict.fromkeys(("spend", "plan", "day")))[
+        server.api.predict(job["model"]["id"], {"age": 70.5} | dict.fromkeys(("spend", "plan", "joined")))[
             "probabilities"
         ][0]
     )
