@@ -18,8 +18,11 @@ from gdserve.store.tables import datasets, jobs, models, name_history
 KEPT_HOLDERS = 10  # of a name, before its present one
 AT_A_TIME = 500
 
-_place = sa.func.row_number().over(partition_by=name_history.c.name, order_by=name_history.c.number.desc())
-_HISTORY = sa.select(name_history.c.model_id, _place.label("place")).subquery()
+_latest = sa.func.max(name_history.c.number)  # a rollback enters a model again
+_place = sa.func.row_number().over(partition_by=name_history.c.name, order_by=_latest.desc())
+_HISTORY = (
+    sa.select(name_history.c.model_id, _place.label("place")).group_by(name_history.c.name, "model_id").subquery()
+)
 _HOLDERS = sa.select(_HISTORY.c.model_id).where(_HISTORY.c.place <= KEPT_HOLDERS + 1)
 _IS_UNFINISHED = jobs.c.status.in_(UNFINISHED)
 _NEEDED = sa.union(

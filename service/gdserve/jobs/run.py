@@ -245,7 +245,7 @@ class Run:
         if is_gated := name and plan.request.promote == "if_better":
             with suppress(NotFound):
                 holder = context.models.stored(name)
-            verdict = compare(plan, stored.scorer, holder, context.datasets) if holder else verdict
+            verdict = compare(plan, stored, holder, context.models, context.datasets) if holder else verdict
         results = verdict._asdict() | {"notices": [*model.notices, *verdict.notices], "model_id": model.id}
         with (
             context.models.renaming() if name else nullcontext(),

@@ -59,12 +59,15 @@ def test_the_name_moves_only_to_a_model_that_is_no_worse(api, name):
     assert [entry["model_id"] for entry in history] == [jobs[at]["model"]["id"] for at in (3, 1, 0)]
 
 
-def test_the_gate_leaves_out_the_rows_that_the_holder_was_trained_on(api, name):
-    """With nearly as many weights as rows, the holder is nearly perfect on its own rows, and poor on all others."""
+def overfittable(rows):
+    """With nearly as many weights as rows, a model is nearly perfect on its own rows, and poor on all others."""
     random = np.random.default_rng(0)
-    frame = (
-        pd.DataFrame(random.normal(size=(400, 150))).add_prefix("x").assign(y=lambda f: f.x0 + random.normal(size=400))
-    )
+    frame = pd.DataFrame(random.normal(size=(rows, 150))).add_prefix("x")
+    return frame.assign(y=frame.x0 + random.normal(size=rows))
+
+
+def test_the_gate_leaves_out_the_rows_that_the_holder_was_trained_on(api, name):
+    frame = overfittable(400)
     old, new = api.upload(as_file(frame[:300])), api.upload(as_file(frame[300:]))
     api.finished(api.submit(old, target="y", name=name, l2=0))
     both = ok(join(api, old, new))["id"]
@@ -76,6 +79,45 @@ def test_the_gate_leaves_out_the_rows_that_the_holder_was_trained_on(api, name):
         80,
     )
     assert 10 <= job["comparison"]["rows"] <= 30
+
+
+def test_rows_that_the_new_model_has_seen_do_not_win_it_the_name(server, name):
+    api, frame = server.api, overfittable(400)
+    old, today, other = (api.upload(as_file(part)) for part in (frame[:150], frame[150:200], frame[200:]))
+    api.finished(api.submit(other, target="y", features=["x0"], name=name))
+    both, gate = ok(join(api, old, today))["id"], {"name": name, "promote": "if_better", "l2": 0}
+    parent = api.finished(api.submit(both, target="y", l2=0))["model"]["id"]
+    for options in ({"validation_dataset_id": today, "target": "y"}, {"warm_start": parent}):
+        job = api.finished(api.submit(both, **gate, **options))
+        assert (job["promoted"], job["notices"][-1]["code"]) == (False, "not_comparable")
+
+
+def test_the_gate_leaves_out_the_rows_before_the_holders_warm_start(server, name):
+    api, frame = server.api, overfittable(400)
+    api.fit(as_file(frame[:160]), target="y", name=name, l2=0)
+    api.fit(as_file(frame[160:200]), warm_start=name, name=name)
+    job = api.train(as_file(frame), target="y", features="x0", name=name, promote="if_better")
+    assert job["promoted"]
+    assert 25 <= job["comparison"]["rows"] <= 55
+
+
+def test_rows_that_repeat_are_told_apart_by_other_columns_or_the_gate_says_so(server, name):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"shop": random.integers(0, 900, 4000), "y": random.integers(0, 2, 4000)})
+    options = {"target": "y", "features": "shop", "categorical": "shop", "name": name}
+    for table, rows, favoured in ((frame, 800, True), (frame.assign(z=random.normal(size=4000)), 200, False)):
+        server.api.fit(as_file(table[:3000]), l2=1e-7, **options)
+        job = server.api.train(as_file(table), l2=1, promote="if_better", **options)
+        assert job["comparison"]["rows"] == pytest.approx(rows, rel=0.2)
+        assert ("holder_favoured" in [notice["code"] for notice in job["notices"]]) == favoured
+
+
+def test_a_holders_threshold_does_not_lose_it_the_name(server, name):
+    train, held = (as_file(frame.assign(y=frame.y > 2)) for frame in (day(0), day(1)))
+    server.api.fit(train, target="y", name=name, threshold=0.001)
+    gate = {"name": name, "promote": "if_better", "validation_dataset_id": server.api.upload(held)}
+    job = server.api.train(train, target="y", features="z", family="hinge", **gate)
+    assert (job["promoted"], job["comparison"]["metric"]) == (False, "error_rate")
 
 
 def test_a_gate_that_cannot_be_fair_or_cannot_compare_says_so(server, name):
@@ -148,6 +190,8 @@ def test_a_chain_of_joins_is_the_whole_table_reads_no_old_rows_and_frees_its_fil
 def test_old_records_expire_unless_a_name_or_an_unfinished_job_needs_them(launch, either_database):
     api = (server := launch(**either_database).start()).api
     named = [api.train(as_file(day(seed, 20)), target="y", name="live") for seed in range(13)]
+    for _ in range(5):
+        ok(api.post("/v1/names/live/rollback"))
     parent = api.fit(as_file(day(0, 20)), target="y")["id"]
     api.train(as_file(day(0, 20)), target="y")
     running = api.submit(in_use := api.upload(as_file(day(0, 20))), warm_start=parent, **ENDLESS)
@@ -164,12 +208,14 @@ def test_old_records_expire_unless_a_name_or_an_unfinished_job_needs_them(launch
 def test_the_nightly_script_joins_gates_sees_drift_and_rolls_back(server, name, tmp_path):
     required(shutil.which("jq"), "jq")
 
-    def night(frame):
+    def night(frame, target="y"):
         (file := tmp_path / "today.csv").write_bytes(as_file(frame))
-        command = [ROOT / "examples" / "nightly.sh", name, "y", file]
+        command = [ROOT / "examples" / "nightly.sh", name, target, file]
         told = subprocess.check_output(command, cwd=tmp_path, env=environment(GDSERVE_URL=server.url), text=True)
         return re.sub(r" ?mdl_\w+ ?", "", told).splitlines()
 
+    with pytest.raises(subprocess.CalledProcessError):
+        night(day(0), "no such column")
     assert night(day(0)) == night(day(1, slope=-2)) == ["promoted: true"]  # two nights of a faulty export
     sound = ok(server.api.get(f"/v1/names/{name}"))["model_id"]
     assert night(day(2, slope=-2)) == ["promoted: true"]
