@@ -23,6 +23,7 @@ class Distribution:
 
     edges: list[float]  # the upper ends of a number's bins, or the codes of a category's commonest levels
     counts: list[float]
+    unseen_by_chance: float = 0.0  # the share of further rows from the same source that would have a new level
 
 
 def _variables(encoder: Encoder, columns: Iterable[Column]) -> Iterator[Variable]:
@@ -49,8 +50,17 @@ def _edges(category: Category | None, column: Column) -> list[float]:
     if not len(values := np.sort(column.values)[: np.count_nonzero(~column.missing)]):
         return []
     edges = sorted(set(values[(_DECILES * (len(values) - 1)).astype(np.intp)].tolist()))
-    # Where the largest value is common, it would hide all that are smaller, or larger.
-    return [*edges[:-1], *[float(np.nextafter(values[-1], -np.inf))] * (edges[-1] == float(values[-1])), edges[-1]]
+    # Where an end value is common, its bin would hide the values next to it.
+    ends = {float(np.nextafter(end, -np.inf)) for end in values[[0, -1]].tolist() if end in edges}
+    return sorted({*edges, *ends})
+
+
+def _unseen_by_chance(category: Category | None, column: Column, rows: int) -> float:
+    """Good and Turing's estimate, the share of levels that occur once. A sample has more of those than all rows do."""
+    if not category:
+        return 0.0
+    counts = np.unique(column.values[~column.missing], return_counts=True)[1]
+    return min(np.count_nonzero(counts == 1) / len(column.values), len(category.pooled or category.levels) / rows)
 
 
 def _counts(category: Category | None, column: Column, edges: list[float]) -> Floats:
@@ -72,7 +82,10 @@ def distributions(
     """From a sample of so many rows. A warm start adds them to the `earlier` ones, in the same bins."""
     found = []
     for place, (_, category, column) in enumerate(_variables(encoder, sample)):
-        before = earlier[place] if earlier else Distribution(_edges(category, column), [0.0])
+        if earlier:
+            before = earlier[place]
+        else:
+            before = Distribution(_edges(category, column), [0.0], float(_unseen_by_chance(category, column, rows)))
         counts = _counts(category, column, before.edges) * (rows / column.values.shape[0]) + before.counts
         found.append(replace(before, counts=counts.round(1).tolist()))
     return found
@@ -85,8 +98,18 @@ def drift(encoder: Encoder, trained: Sequence[Distribution], columns: Iterable[C
         counts = _counts(category, column, before.edges)
         unseen, empty = (counts[-2:] / counts.sum()).tolist()
         shares = {"missing": empty, "training_missing": before.counts[-1] / sum(before.counts), "unseen": unseen}
-        found.append({"name": name, "psi": _stability_index(np.array(before.counts), counts), **shares})
+        found.append({"name": name, "psi": _stability_index(*_beyond_chance(before, counts)), **shares})
     return sorted(found, key=lambda column: -column["psi"])
+
+
+def _beyond_chance(trained: Distribution, now: Floats) -> tuple[Floats, Floats]:
+    """Both counts, where the unseen levels that chance explains count as the rare ones of training."""
+    before, rare = np.array(trained.counts), slice(len(trained.edges), -2)
+    usual = min(now[-2], (trained.unseen_by_chance - before[-2] / before.sum()) * now.sum())
+    if usual > 0 and before[rare].any():
+        now[rare] += usual * before[rare] / before[rare].sum()
+        now[-2] -= usual
+    return before, now
 
 
 def _stability_index(before: Floats, now: Floats) -> float:

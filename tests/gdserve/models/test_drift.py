@@ -68,3 +68,19 @@ def test_the_columns_of_an_array_drift_one_by_one():
     X, later = np.random.default_rng(0).normal(size=(2, 1000, 3))
     later[:, 1] += 1
     assert [column["name"] for column in gdcore.fit(X, X.sum(axis=1)).drift(later) if column["psi"] > 0.1] == ["c2"]
+
+
+def test_new_levels_of_a_long_tail_are_no_drift_but_new_codes_are():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"shop": [f"s{code}" for code in random.zipf(1.25, 6000)], "y": random.normal(size=6000)})
+    fitted, later = gdcore.fit(frame[:4000], "y", categorical=["shop"]), frame[4000:]
+    usual, recoded = (fitted.drift(one)[0] for one in (later, later.assign(shop=later.shop.replace("s1", "S01"))))
+    assert usual["unseen"] == pytest.approx(1 - later.shop.isin(frame.shop[:4000]).mean())
+    assert usual["psi"] < 0.05 < 0.25 < recoded["psi"]
+
+
+@pytest.mark.parametrize("change", [{0: -999}, {1: 999}])
+def test_a_flag_drifts_past_either_end(change):
+    train = month(1000, 0, members=0.5)
+    worst = gdcore.fit(train, "y").drift(train.assign(member=train.member.replace(change)))[0]
+    assert (worst["name"], worst["psi"] > 1) == ("member", True)
