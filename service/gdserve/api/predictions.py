@@ -15,6 +15,7 @@ from gdserve.reading import Kept
 from gdserve.reading.cells import cell_text
 
 CSV_CELLS = 2**16
+_as_json = partial(to_json, inf_nan_mode="null", bytes_mode="hex", fallback=str)
 
 
 def prediction_fields(scored: Scored, kept: dict[str, Kept]) -> dict[str, Any]:
@@ -40,7 +41,7 @@ def prediction_fields(scored: Scored, kept: dict[str, Kept]) -> dict[str, Any]:
 
 
 def _kept_json(kept: Kept, rows: slice) -> bytes:
-    return to_json(kept[rows], inf_nan_mode="null", bytes_mode="hex", fallback=str)
+    return _as_json(kept[rows])
 
 
 def predictions_as_csv(scored: Scored, kept: dict[str, Kept]) -> Response:
@@ -53,14 +54,23 @@ def predictions_as_csv(scored: Scored, kept: dict[str, Kept]) -> Response:
 
 
 def _kept_cell(cell: object) -> str | None:
+    if isinstance(cell, bytes | list | dict):
+        cell = cell.hex() if isinstance(cell, bytes) else _as_json(cell).decode()
     return (as_text_cell(cell) if isinstance(cell, str) else cell_text(cell)) or None
 
 
-def _csv_columns(scored: Scored, kept: dict[str, Kept], rows: slice) -> Iterator[tuple[str, Any]]:
+def _csv_columns(scored: Scored, kept: dict[str, Kept], rows: slice) -> list[tuple[str, Any]]:
+    results = dict(_results(scored, rows))
+    first = [
+        (f"kept:{name}" if name in results else name, list(map(_kept_cell, own[rows]))) for name, own in kept.items()
+    ]
+    return [*first, *results.items()]
+
+
+def _results(scored: Scored, rows: slice) -> Iterator[tuple[str, Any]]:
     encoding, predictions = scored.scorer.encoding, scored.predictions(rows)
     classes = encoding.classes or []
     as_cells = {label: as_text_cell(label) for label in classes if isinstance(label, str)}
-    yield from ((name, list(map(_kept_cell, own[rows]))) for name, own in kept.items())
     yield "prediction", list(map(as_cells.get, predictions)) if as_cells else predictions
     if scored.error_bounds is not None:
         yield from zip(("low", "high"), scored.intervals(rows).T, strict=True)

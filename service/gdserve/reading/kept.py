@@ -35,7 +35,10 @@ class Kept:
 
 def _cells(piece: Any, rows: slice) -> list[Any]:
     if not isinstance(piece, Column):
-        return list(piece[rows].to_pylist() if isinstance(piece, pa.Array) else piece[rows])
+        if not isinstance(piece := piece[rows], pa.Array):
+            return list(piece)
+        # By way of its short spelling, or 0.1 would come back as 0.10000000149.
+        return list((piece.cast(pa.string()).cast(pa.float64()) if piece.type == pa.float32() else piece).to_pylist())
     values = piece.values[rows].tolist()
     if piece.type == "category":
         return [piece.levels[code] if code >= 0 else None for code in values]

@@ -76,3 +76,11 @@ def test_jobs_and_models_repeat_the_filename(api):
     assert ok(api.post("/v1/datasets", files={"file": ("a.csv", table)}, data={"filename": "b\0"}))["filename"] == "b"
     assert ok(api.send_table("/v1/datasets", table))["filename"] is None
     assert api.train(ROWS, target="y", filename="inline")["model"]["filename"] == "inline"
+
+
+def test_a_kept_column_gives_way_to_a_result_and_odd_cells_have_plain_spellings(server, model):
+    cells = {"x": [1], "prediction": pd.array([0.1], "float32"), "tags": [[1, 2]], "key": [b"\xff\x00"]}
+    sent = {"content": pd.DataFrame(cells).to_parquet(), "headers": {"accept": "text/csv"}}
+    (row,) = csv.DictReader(server.api.post(f"/v1/models/{model}/predict?keep=*", **sent).text.splitlines())
+    assert float(row.pop("prediction")) == pytest.approx(3)
+    assert row == {"x": "1", "kept:prediction": "0.1", "tags": "[1,2]", "key": "ff00"}
