@@ -24,7 +24,9 @@ def api(server):
 
 @pytest.fixture(scope="module")
 def databases(postgres):
-    with closing(sqlite3.connect(":memory:")) as lite, psycopg.connect(postgres.new_database(), autocommit=True) as big:
+    """Nothing is prepared, since one INSERT serves tables of other types."""
+    big = psycopg.connect(postgres.new_database(), autocommit=True, prepare_threshold=None)
+    with closing(sqlite3.connect(":memory:")) as lite, big:
         yield lite, big, duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
 
 
