@@ -7,7 +7,9 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import linear_model, svm
 
+import gdcore
 from examples.generate import tables
 from tests.harness import environment
 from tests.tables import ROOT
@@ -108,3 +110,22 @@ def test_the_step_by_hand_gives_the_numbers_that_the_page_works_out(server):
     errors = 0.5 * x + 1 - y
     expected = [0.5 - 0.1 * np.mean(errors * x), 1 - 0.1 * np.mean(errors)]
     assert [job["model"]["weights"]["x"], job["model"]["bias"]] == pytest.approx(expected, abs=1e-12)
+
+
+CONVERSIONS = re.findall(
+    r"^\| `(\w+\(.*\))` \| `(.*)` \| `(.*)` \|$", (ROOT / "docs/other-tools.md").read_text(), re.MULTILINE
+)
+
+
+@pytest.mark.parametrize("place", range(7))
+def test_a_converted_penalty_gives_scikit_learns_weights(place):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 4)) * [1, 2, 0.5, 1]
+    names = vars(linear_model) | {"SVC": svm.SVC, "C": 0.2, "alpha": 0.3, "r": 0.4, "n": len(X)}
+    peer, l1, l2 = (eval(cell, names) for cell in CONVERSIONS[place])
+    families = {"LogisticRegression": "logistic", "SVC": "hinge", "PoissonRegressor": "poisson"}
+    family, y = families.get(type(peer).__name__, "linear"), random.poisson(np.exp(X @ [0.5, -0.3, 0.4, 0]))
+    y = y > 0 if family in ("logistic", "hinge") else y
+    peer.set_params(tol=1e-10, max_iter=10**6).fit(X, y)
+    fitted = gdcore.fit(X, y, family=family, l1=l1, l2=l2, standardize=False)
+    assert fitted.weights == pytest.approx(peer.coef_.ravel(), abs=1e-3)
