@@ -56,7 +56,8 @@ def test_a_file_is_trained_on_read_tried_scored_and_compared(firefox, server, tm
     job = server.api.job(firefox("execute/sync", script="return location.hash.slice(1)", args=[]))
     find(f"//*[@id='opened'][contains(., '{job['id'][-6:]}')]//img")
     find("//table[@aria-label='Weights'][contains(., 'the baseline')]")
-    type_into("//*[@id='predict']//label[.='age']/following::input[1]", "70,5\ue007")
+    for keys in ("70,5", "\ue007"):  # Enter apart: unlike a keyboard, one command lets nothing run between its keys
+        type_into("//*[@id='predict']//label[.='age']/following::input[1]", keys)
     chance = max(
         server.api.predict(job["model"]["id"], {"age": 70.5} | dict.fromkeys(("spend", "plan", "joined")))[
             "probabilities"
