@@ -5,6 +5,7 @@ import { Chart } from "./chart.js";
 import { asText, count, figure, fileOf, labelOf, shortId, wordFor } from "./format.js";
 import { useLoad } from "./hooks.js";
 import { Button, Problem, Section, Status, Table } from "./parts.js";
+import { isOnLogScale, transformOf } from "./terms.js";
 import { html, useMemo, useState } from "./view.js";
 
 const MOST_WEIGHTS = 50;
@@ -18,11 +19,12 @@ async function withEpochs(id) {
   return { ...job, epochs: [...items, ...later] };
 }
 
-/** A row for each name that any job has a value for. */
-function rowsOf(jobs, valuesOf, title, write) {
-  const values = jobs.map((job) => new Map(Object.entries(valuesOf(job) ?? {}).slice(0, 1000)));
-  const names = [...new Set(values.flatMap((own) => [...own.keys()]))];
-  return names.map((name) => [title(name), ...values.map((own) => (own.get(name) == null ? "–" : write(own.get(name))))]);
+/** A row for each name that any job has a value for. Values on the log scale get rows of their own. */
+function rowsOf(jobs, valuesOf, title, write, isInLogs) {
+  const titled = (job) => ([name, value]) => [title(name) + (isInLogs?.(job) ? " (log scale)" : ""), value];
+  const values = jobs.map((job) => new Map(Object.entries(valuesOf(job) ?? {}).slice(0, 1000).map(titled(job))));
+  const titles = [...new Set(values.flatMap((own) => [...own.keys()]))];
+  return titles.map((one) => [one, ...values.map((own) => (own.get(one) == null ? "–" : write(own.get(one))))]);
 }
 
 function rows(jobs) {
@@ -35,8 +37,8 @@ function rows(jobs) {
     ...rowsOf(jobs, (job) => job.hyperparameters, labelOf, (value) => (typeof value === "number" ? figure(value) : asText(value))).filter(differs),
     ["Epochs run", ...jobs.map((job) => count(job.progress.epochs_run))],
     ...rowsOf(jobs, (job) => job.model?.held_out?.metrics, (name) => `Held-out ${wordFor(name)}`, figure),
-    ...rowsOf(jobs, (job) => job.model?.metrics ?? { loss: job.progress.loss }, (name) => `Training ${wordFor(name)}`, figure).filter(isOfTraining),
-    ...rowsOf(jobs, (job) => job.model?.weights, (name) => `Weight of ${name}`, weight).slice(0, MOST_WEIGHTS),
+    ...rowsOf(jobs, (job) => job.model?.metrics ?? { loss: job.progress.loss }, (name) => `Training ${wordFor(name)}`, figure, transformOf).filter(isOfTraining),
+    ...rowsOf(jobs, (job) => job.model?.weights, (name) => `Weight of ${name}`, weight, isOnLogScale).slice(0, MOST_WEIGHTS),
   ].map((row, at) => [at, ...row]);
 }
 

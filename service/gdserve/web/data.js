@@ -14,15 +14,16 @@ const PREVIEWED_COLUMNS = 50;
 const files = new Map(); // by the id of the dataset, for as long as the page is open
 export const unused = new Set(); // the datasets that this page uploaded, and has not trained on
 
-/** `onDataset` gets each stored dataset, and any options that suit it. */
+/** `onDataset` gets each stored dataset, any options that suit it, and whether the open one is deleted in its favour. */
 export function Data({ dataset, error, upload, schemas, onDataset, form }) {
   const take = (file, reading = {}, options = {}, replaced = null) =>
     upload.start(file, reading, async (reply) => {
       const stored = await json(reply);
       files.set(stored.id, file);
       unused.add(stored.id);
-      onDataset(stored, options);
-      if (unused.delete(replaced)) request("DELETE", `/v1/datasets/${replaced}`).catch(() => {});
+      const isReplacement = unused.delete(replaced);
+      onDataset(stored, options, isReplacement);
+      if (isReplacement) request("DELETE", `/v1/datasets/${replaced}`).catch(() => {});
     });
   useEffect(() => void Object.assign(document.body, dropping(take)));
   const file = files.get(dataset?.id);

@@ -5,6 +5,7 @@ import { count, figure, labelOf } from "./format.js";
 import { useGet } from "./hooks.js";
 import { Button, Figures, Section } from "./parts.js";
 import { Plot } from "./plot.js";
+import { transformOf } from "./terms.js";
 import { html, useEffect, useRef, useState } from "./view.js";
 
 const FRAMES = 14;
@@ -53,6 +54,7 @@ export function Epochs({ job, playsAtOnce }) {
   const ending = job.stop_reason && !isEarlier ? [["Stopped by", job.stop_reason.replace("_", " ")]] : [];
   return html`<${Section} title="Training" id="epochs">
     <${Figures} figures=${[progress, ...Object.entries(metrics).map(([name, value]) => [labelOf(name), figure(value)]), ...ending]} />
+    ${transformOf(job) && html`<p class="quiet">These figures are on the log scale.</p>`}
     <div class="pair">
       <${Plot} path="${path}/plots/loss.svg${query}" isLive=${isLive} alt="The loss and the accuracy by epoch" />
       <${Plot} path="${path}/plots/fit.svg${query}" isLive=${isLive} onShown=${onShown} alt="The data with the fitted line or boundary" />

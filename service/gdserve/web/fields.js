@@ -2,10 +2,11 @@
 
 import { asText, labelOf } from "./format.js";
 import { useGet } from "./hooks.js";
-import { html, useEffect, useId, useRef } from "./view.js";
+import { html, useEffect, useId, useRef, useState } from "./view.js";
 
 const QUOTED = /((?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")/; // users' text within a message
 const MENTION = /`(\w+)`|\b(\w+)=(?=\w)|\b([a-z]+_\w+)|^(\w+)(?= (?:cannot|is|must|decides|watches|names|lists|gives|has)\b)/g;
+export const AS_THEY_ARE = "Use the ticked columns as they are";
 
 /** The options of jobs and those of reading, each by name. */
 export function useSchemas() {
@@ -38,7 +39,9 @@ export function reworded({ message = "", option } = {}, schemas) {
     named.add(name);
     return `“${labelOf(name)}”${whole.endsWith("=") ? " " : ""}`;
   };
-  const parts = message.split(QUOTED).map((part, place) => (place % 2 ? part : part.replace(MENTION, reword).replace("name it in features", "tick it")));
+  const withTicks = (part) =>
+    part.replaceAll("To use it, name it in features", "To use it, tick it").replace(/name (it|the column) in features/g, `tick “${AS_THEY_ARE}”`);
+  const parts = message.split(QUOTED).map((part, place) => (place % 2 ? part : withTicks(part).replace(MENTION, reword)));
   return { message: parts.join(""), named: [...named] };
 }
 
@@ -49,11 +52,13 @@ function choicesOf(schema) {
 }
 
 const isList = (schema) => (schema.anyOf ?? [schema]).some((kind) => kind.type === "array");
+const asList = (text) => text.split("\n").filter(Boolean);
 const withCode = (text) => text.split("`").map((part, place) => (place % 2 ? html`<code>${part}</code>` : part));
 
-/** `problem` is shown beside it. `isSought` opens whatever hides it, and gives it the focus. */
-export function Field({ name, schema, value, onChange, choices, blank = "default", hint = schema.description, problem, isSought, wide }) {
+/** `problem` is shown beside it. `isSought` opens whatever hides it, and gives it the focus. `decidedBy` turns it off. */
+export function Field({ name, schema, value, onChange, choices, blank = "default", hint = schema.description, problem, isSought, decidedBy, wide }) {
   const [id, control] = [useId(), useRef()];
+  const [typed, setTyped] = useState(""); // with the empty lines that a list lacks
   useEffect(() => {
     if (!isSought) return;
     for (let part = control.current; (part = part.parentElement.closest("details")); ) part.open = true;
@@ -65,15 +70,17 @@ export function Field({ name, schema, value, onChange, choices, blank = "default
   const onInput = ({ target }) => onChange(target.value);
   const example = schema.examples?.at(-1);
   let input = html`<input ...${common} autocomplete="off" value=${value ?? ""} placeholder=${example && asText(example)} onInput=${onInput} />`;
-  if (options) {
+  if (decidedBy) {
+    input = html`<input ...${common} disabled value="as ${decidedBy} says" />`;
+  } else if (options) {
     input = html`<select ...${common} onChange=${onInput}>
       ${blank && html`<option value="" selected=${!value}>${blank}</option>`}
       ${options.map(([own, text]) => html`<option key=${own} value=${own} selected=${own === value}>${text}</option>`)}
     </select>`;
   } else if (isList(schema)) {
-    const onChangeOfLines = ({ target }) => onChange(target.value.split("\n").filter(Boolean));
+    const onLines = ({ target }) => (setTyped(target.value), onChange(asList(target.value)));
     const text = [value ?? []].flat().join("\n");
-    input = html`<textarea ...${common} rows="2" placeholder="One on each line" value=${text} onChange=${onChangeOfLines} />`;
+    input = html`<textarea ...${common} rows="2" placeholder="One on each line" value=${asList(typed).join("\n") === text ? typed : text} onInput=${onLines} />`;
   }
   return html`<div class="field ${wide ? "wide" : ""}">
     <label for=${id}>${labelOf(name)}</label>${input}

@@ -36,7 +36,7 @@ export function Job({ job, error, dataset, schemas, isFresh, onTrain }) {
     <${Section} title=${titleOf(job)} beside=${beside} id="opened">
       <p class="quiet">${fileOf(job)} · ${optionsInWords(options)} · ${moment(job.created_at)} · job ${shortId(job)}</p>
       <${Problem} error=${error ?? refusal} />
-      <${Problem} message=${job.error && reworded(job.error, schemas.job).message}>
+      <${Problem} message=${job.error && reworded(job.error, schemas.all).message}>
         ${rate && dataset && html`<${Button} onPress=${again}>Train again at the rate ${rate}<//>`}
       <//>
       ${model && html`<${HeldOut} model=${model} />`}

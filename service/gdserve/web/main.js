@@ -2,11 +2,12 @@
 
 import { asForm, changed, isUnfinished, post } from "./api.js";
 import { Data, Preview, unused } from "./data.js";
-import { asTexts, useSchemas } from "./fields.js";
+import { useSchemas } from "./fields.js";
 import { History } from "./history.js";
 import { keepFocus, useAddress, useAttempt, useGet } from "./hooks.js";
 import { Job } from "./job.js";
 import { Model } from "./model.js";
+import { formOf, usualTarget } from "./options.js";
 import { Button, Problem, Section } from "./parts.js";
 import { Training } from "./training.js";
 import { useUpload } from "./upload.js";
@@ -34,28 +35,28 @@ function useOpened() {
   const kind = id.split("_")[0];
   const job = useGet(kind === "job" && `/v1/jobs/${id}`, WATCHING);
   const model = useGet(kind === "mdl" && `/v1/models/${id}`, { follows: true });
+  const itsJob = useGet(model.data && `/v1/jobs/${model.data.job_id}`);
+  const origin = job.data ?? itsJob.data ?? (itsJob.error && { ...model.data, options: {} }); // a model outlasts its job
   const datasetId = useRef(); // it stays while the next record loads, so that the form does too
   datasetId.current = kind === "ds" || !id ? id : ((job.data ?? model.data)?.dataset_id ?? datasetId.current);
   const dataset = useGet(datasetId.current && `/v1/datasets/${datasetId.current}`, { follows: true });
-  return { id, kind, job: job.data, model: model.data, error: job.error ?? model.error, dataset };
+  return { id, kind, job: job.data, model: model.data, origin, error: job.error ?? model.error, dataset };
 }
 
 function Workbench() {
-  const { id, kind, job, model, error, dataset: { data: dataset, error: datasetError } } = useOpened();
+  const { id, kind, job, model, origin, error, dataset: { data: dataset, error: datasetError } } = useOpened();
   const [schemas, upload, training] = [useSchemas(), useUpload("/v1/datasets"), useAttempt()];
   const [draft, setDraft] = useState({});
   const made = useRef(); // by this page, last
   const firstId = useRef(id);
 
-  const usualTarget = model?.target ?? dataset?.reading.default_target ?? dataset?.columns.at(-1).name;
-  const options = draft.datasetId === dataset?.id ? draft.options : { target: usualTarget };
+  const options = draft.datasetId === dataset?.id ? draft.options : { target: dataset && usualTarget(dataset) };
   const setOptions = (changes) => (setDraft({ datasetId: dataset.id, options: changes }), training.clear());
 
   useEffect(() => {
-    const target = job?.options.formula?.match(/^\s*[^~\s][^~]*~/) ? null : job?.hyperparameters.target;
-    if (job) setDraft({ datasetId: job.dataset_id, options: asTexts({ target, ...job.options }) });
+    if (origin) setDraft({ datasetId: origin.dataset_id, options: formOf(origin) });
     training.clear();
-  }, [job?.id]);
+  }, [origin?.id]);
   useEffect(() => {
     const isShown = (job ?? model ?? dataset)?.id === id;
     if (!isShown || id === firstId.current) return;
@@ -64,15 +65,16 @@ function Workbench() {
     document.querySelector(kind === "ds" ? id !== made.current && "#first-rows" : "#opened")?.scrollIntoView({ block: "start" });
   }, [id, (job ?? model ?? dataset)?.id]);
 
-  function open(record) {
-    location.hash = made.current = record.id;
+  function open(record, isReplacement) {
+    made.current = record.id;
+    location[isReplacement ? "replace" : "assign"](`#${record.id}`);
     changed();
   }
 
-  function onDataset(stored, presets) {
+  function onDataset(stored, presets, isReplacement) {
     if (presets.target) setDraft({ datasetId: stored.id, options: presets });
     training.clear();
-    open(stored);
+    open(stored, isReplacement);
   }
 
   function onTrain(chosen) {
@@ -81,12 +83,12 @@ function Workbench() {
     training.attempt(async () => open(await post("/v1/jobs", asForm({ dataset_id: dataset.id, ...chosen }))));
   }
 
-  const form = { options, setOptions, job };
+  const form = { options, setOptions, job: origin };
   return html`
     <div class="stack">
       <${Data} dataset=${dataset} error=${datasetError} upload=${upload} schemas=${schemas.reading} onDataset=${onDataset} form=${form} />
       ${dataset && schemas.job.target &&
-      html`<${Training} key=${dataset.id} dataset=${dataset} schemas=${schemas.job} training=${training} onTrain=${onTrain} isWaiting=${upload.isBusy} ...${form} />`}
+      html`<${Training} key=${dataset.id} dataset=${dataset} schemas=${schemas} training=${training} onTrain=${onTrain} isWaiting=${upload.isBusy} ...${form} />`}
     </div>
     <div class="stack">
       ${(model ?? job?.model) && html`<${Places} hasEpochs=${Boolean(job)} />`}

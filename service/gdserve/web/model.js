@@ -67,7 +67,7 @@ export const ModelDetails = ({ model, schemas }) => html`
   ${model.terms?.length > 0 && html`<${Terms} model=${model} />`}
   <${Weights} model=${model} />
   <div class="pair">
-    <${Predict} model=${model} />
+    <${Predict} model=${model} schemas=${schemas.all} />
     <div class="stack"><${Scoring} model=${model} schemas=${schemas.reading} /><${Exports} model=${model} /></div>
   </div>`;
 

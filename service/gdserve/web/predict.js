@@ -2,10 +2,11 @@
 
 import { post } from "./api.js";
 import { Command } from "./curl.js";
+import { reworded } from "./fields.js";
 import { figure, percent } from "./format.js";
 import { useAttempt } from "./hooks.js";
 import { Bars, Button, Form, Notices, Problem, Section, useLongList } from "./parts.js";
-import { levelsOf, linesOf } from "./terms.js";
+import { levelsOf, linesOf, scaleNote } from "./terms.js";
 import { html, useId, useMemo, useState } from "./view.js";
 
 const LISTED_LEVELS = 1000;
@@ -22,7 +23,7 @@ function Cell({ model, lines, column, value = "", isFaulty, onChange }) {
   const id = useId();
   const levels = useMemo(() => column.type === "category" && levelsOf(model, lines, column), [column]);
   const common = { id, "aria-invalid": isFaulty ? "true" : undefined, onInput: ({ target }) => onChange(target.value) };
-  let input = html`<input ...${common} autocomplete="off" value=${value} placeholder=${column.type === "number" ? figure(column.fill) : ""} />`;
+  let input = html`<input ...${common} autocomplete="off" value=${value} placeholder=${column.type === "number" ? figure(column.fill).replaceAll(",", "") : ""} />`;
   if (column.type === "date") {
     const [day, time = ""] = value.split("T");
     input = html`<div class="row">
@@ -56,13 +57,13 @@ function Answer({ model, path, body, found }) {
   const towards = found.classes && ` A higher score favours “${scores.length > 1 ? `${prediction}” over “${found.classes[rival]}` : found.classes[1]}”.`;
   return html`
     <p id="prediction">${model.target}: <b>${found.classes ? String(prediction) : figure(prediction, 6)}</b>${chance}${range}</p>
-    <p class="quiet">An average row scores ${figure(own(found.base_value))}, and this one ${figure(own(found.scores[0]))}.${towards}</p>
+    <p class="quiet">An average row scores ${figure(own(found.base_value))}, and this one ${figure(own(found.scores[0]))}.${towards}${scaleNote(model)}</p>
     <${Bars} label="Why" headers=${["Term", "Moves the score by"]} items=${[...parts.slice(0, REASONS), ...rest]} />
     <${Notices} notices=${found.notices} />
     <${Command} path=${path} flags=${[["--data-raw", body]]} />`;
 }
 
-export function Predict({ model }) {
+export function Predict({ model, schemas }) {
   const [typed, setTyped] = useState(new Map());
   const [answer, setAnswer] = useState();
   const { attempt, error, clear } = useAttempt();
@@ -78,6 +79,9 @@ export function Predict({ model }) {
     return ask(`${plain}&interval=0.9`).catch((problem) => (problem.code === "interval_unavailable" ? ask(plain) : Promise.reject(problem)));
   }
 
+  // The server's advice is for files, and names options that this form lacks.
+  const isOfNumber = ["ambiguous_number", "not_a_number"].includes(error?.code);
+  const problem = isOfNumber ? `Write “${error.column}” as a plain number, such as 12345.6.` : reworded(error, schemas).message;
   const cell = (column) =>
     html`<${Cell} key=${column.name} ...${{ model, lines, column }} value=${typed.get(column.name)} isFaulty=${error?.column === column.name}
       onChange=${(value) => (setTyped((old) => new Map(old).set(column.name, value)), clear())} />`;
@@ -87,7 +91,7 @@ export function Predict({ model }) {
       ${list.more}
       <div><${Button} type="submit" class="primary">Predict<//></div>
     <//>
-    <${Problem} error=${error} />
+    <${Problem} error=${error} message=${problem} />
     <div class="stack" aria-live="polite">${answer?.body === body && html`<${Answer} model=${model} ...${answer} />`}</div>
   <//>`;
 }

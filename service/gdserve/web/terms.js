@@ -3,14 +3,23 @@
 import { count } from "./format.js";
 
 const escaped = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+const LOG_FAMILIES = ["poisson", "negative_binomial", "tweedie", "gamma"];
+const asInWeights = (term) => term.replace(/factor\((`[^`]*`|[^()]*)\)/g, "$1").replaceAll("`", "");
+
+/** "log" or "log1p", where a formula's left side has it. */
+export const transformOf = ({ hyperparameters: { formula } }) => formula?.match(/^\s*(log|log1p)\s*\(.*~/s)?.[1];
+export const isOnLogScale = (record) => Boolean(transformOf(record)) || LOG_FAMILIES.includes(record.hyperparameters.family);
+export const scaleNote = (model) =>
+  isOnLogScale(model) && ` Scores and weights are on the log scale: the prediction is exp(score)${transformOf(model) === "log1p" ? " − 1" : ""}.`;
 
 /** A weight is named as its term, but for the levels and knots within it. */
 function termFinder(model) {
   const terms = model.terms ?? model.columns.map(({ name }) => ({ name, columns: [name] }));
-  const names = new Map(terms.map(({ name }) => [name.replace(/^factor\((.*)\)$/, "$1").replaceAll("`", ""), name]));
+  const names = new Map(terms.map(({ name }) => [asInWeights(name), name]));
   const patterns = terms
     .filter(({ name, columns }) => columns.length > 1 && name.includes(":"))
-    .map(({ name }) => [name, new RegExp(`^${name.replaceAll("`", "").split(":").map((part) => `${escaped(part)}(=.*)?`).join(":")}$`, "s")]);
+    .toSorted((one, other) => other.name.split(":").length - one.name.split(":").length) // a:b would match a:b:c too
+    .map(({ name }) => [name, new RegExp(`^${asInWeights(name).split(":").map((part) => `${escaped(part)}(=.*)?`).join(":")}$`, "s")]);
   return (weight) => {
     const stems = [...weight.matchAll(/[=@]/g)].map(({ index }) => weight.slice(0, index));
     const stem = stems.find((one) => names.has(one) || names.has(`s(${one})`));

@@ -4,6 +4,7 @@ import { TrainCommand } from "./curl.js";
 import { Field, reworded, withOption } from "./fields.js";
 import { fileOf, moment } from "./format.js";
 import { useGet } from "./hooks.js";
+import { overruled, requestOf } from "./options.js";
 import { Button, Form, Problem, Section } from "./parts.js";
 import { html, useState } from "./view.js";
 
@@ -32,39 +33,42 @@ function useStoredChoices(isNeeded) {
 }
 
 export function Training({ dataset, schemas, options, setOptions, training, onTrain, isWaiting }) {
-  const [wantsFormula, setWantsFormula] = useState(false);
   const [isUnfolded, setUnfolded] = useState(false);
   const stored = useStoredChoices(isUnfolded);
-  const kind = wantsFormula || (options.formula && options.formula !== "auto") ? "formula" : (options.formula ?? "lines");
+  const { kind = "lines", warm_start: isWarm } = options;
+  const [request, off] = [requestOf(options), overruled(options)];
+  const hasFormula = kind === "formula" && !isWarm;
   const names = dataset.columns.map((column) => column.name);
-  const { message, named } = reworded(training.error, schemas);
-  const isOfFormula = kind === "formula" && (training.error?.code?.includes("formula") || training.error?.code === "unknown_column");
-  const isOfTarget = training.error?.column === options.target;
-  const shown = (name) => name !== "dataset_id" && (name !== "formula" || kind === "formula");
+  const { message, named } = reworded(training.error, schemas.all);
+  const isOfFormula = hasFormula && (training.error?.code?.includes("formula") || training.error?.code === "unknown_column");
+  const isOfTarget = request.target && training.error?.column === request.target;
+  const shown = (name) => name in schemas.job && !["dataset_id", ...off].includes(name) && (name !== "formula" || hasFormula);
   const faulty = isOfFormula ? "formula" : (named.find(shown) ?? (isOfTarget && "target"));
 
   const field = (name, more) =>
-    html`<${Field} key=${name} name=${name} schema=${schemas[name]} value=${options[name]} choices=${name.endsWith("_column") ? names : stored[name]}
+    html`<${Field} key=${name} name=${name} schema=${schemas.job[name]} value=${options[name]} choices=${name.endsWith("_column") ? names : stored[name]}
       problem=${name === faulty && message} isSought=${name === faulty && training.error}
+      decidedBy=${off.includes(name) && (isWarm ? "the warm start's model" : "the formula")}
       onChange=${(value) => setOptions(withOption(options, name, value))} ...${more} />`;
 
-  function choose(chosen) {
-    const { formula, features, categorical, exclude, ...others } = options;
-    setWantsFormula(chosen === "formula");
-    setOptions(chosen === "formula" ? others : withOption(options, "formula", chosen === "auto" && "auto"));
+  function submit() {
+    if (!hasFormula || options.formula?.trim()) return onTrain(request);
+    training.attempt(() => Promise.reject({ message: "Write a formula, or choose another kind of model.", option: "formula" }));
   }
 
   const choice = ([value, text]) =>
-    html`<label><input type="radio" name="kind" checked=${value === kind} onChange=${() => choose(value)} /> ${text}</label>`;
-  const setIn = (group) => (group.some((name) => name in options) ? ` (${group.filter((name) => name in options).length} set)` : "");
-  const groups = groupsOf(schemas);
+    html`<label><input type="radio" name="kind" checked=${value === kind} onChange=${() => setOptions({ ...options, kind: value })} /> ${text}</label>`;
+  const setIn = (group) => (group.some((name) => name in request) ? ` (${group.filter((name) => name in request).length} set)` : "");
+  const groups = groupsOf(schemas.job);
   const formulaHint = "Such as `~ s(area) + log(lot) + zone * age`. `s()` makes a curve, and `*` a pair.";
   return html`<${Section} title="Train" id="training">
-    <${Form} onSubmit=${() => onTrain(options)}>
+    <${Form} onSubmit=${submit}>
       <div class="fields">
-        ${field("target", { choices: names, blank: !options.target && "as the formula says", hint: "", wide: true })}
-        <fieldset class="wide"><legend>Model</legend>${Object.entries(KINDS).map(choice)}</fieldset>
-        ${kind === "formula" && field("formula", { hint: formulaHint, wide: true })}
+        ${field("target", { choices: names, blank: false, hint: "", wide: true })}
+        ${isWarm
+          ? html`<p class="quiet wide">A warm start keeps the target and the columns of its model.</p>`
+          : html`<fieldset class="wide"><legend>Model</legend>${Object.entries(KINDS).map(choice)}</fieldset>`}
+        ${hasFormula && field("formula", { hint: formulaHint, wide: true })}
         ${["family", "method"].map((name) => field(name, { hint: "", blank: "as it suits", wide: name === faulty }))}
       </div>
       <details onToggle=${({ currentTarget }) => setUnfolded(currentTarget.open)}>
@@ -80,6 +84,6 @@ export function Training({ dataset, schemas, options, setOptions, training, onTr
       ${isWaiting && html`<p class="quiet">Training can begin once the upload has ended.</p>`}
     <//>
     ${!faulty && html`<${Problem} error=${training.error} message=${message} />`}
-    <${TrainCommand} dataset=${dataset} options=${options} />
+    <${TrainCommand} dataset=${dataset} options=${request} />
   <//>`;
 }

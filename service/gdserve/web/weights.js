@@ -3,7 +3,7 @@
 import { figure } from "./format.js";
 import { useGet } from "./hooks.js";
 import { Section, Table, useLongList } from "./parts.js";
-import { linesOf } from "./terms.js";
+import { linesOf, scaleNote } from "./terms.js";
 import { html, useMemo, useState } from "./view.js";
 
 const DAY_MS = 86_400_000;
@@ -24,8 +24,21 @@ function noteOf({ note, column }) {
   return `for each day since 1970; an empty cell counts as ${new Date(column.fill * DAY_MS).toISOString().slice(0, 10)}`;
 }
 
+const hasWords = (model) => model.columns.some(({ type }) => type === "text");
+
+function howToScore(model) {
+  const offsets = (model.terms ?? []).flatMap(({ name }) => name.match(/^offset\((.*)\)$/s)?.[1] ?? []);
+  return [
+    `A row's score is the sum of ${["the bias", ...offsets].join(", ")} and its terms.`,
+    "A number adds its weight times its value, in the column's units, and a level adds its weight.",
+    Object.keys(model.weights).some((name) => /^s\(.*\)@/s.test(name)) &&
+      "A weight with @ is what a curve adds at that value; between two of them, it runs straight.",
+    hasWords(model) && "A word adds its weight times its TF-IDF in the text.",
+  ].filter(Boolean).join(" ");
+}
+
 export function Weights({ model }) {
-  const [order, setOrder] = useState("term");
+  const [order, setOrder] = useState(hasWords(model) ? "size" : "term");
   const [chosenClass, setClass] = useState(1);
   const lines = useMemo(() => sorted(linesOf(model), order, model), [model.id, order]);
   const list = useLongList(lines, (line) => [line.label, ...(line.pooled ?? [])].join("\n"), "weights", 100);
@@ -64,7 +77,7 @@ export function Weights({ model }) {
     <//>
     ${list.more}
     <p class="quiet">
-      A row's score is the bias plus each weight times its cell, in the units of the columns.
+      ${howToScore(model)}${scaleNote(model)}
       ${model.classes && ` A higher score favours “${model.classes[isByClass ? chosenClass : 1]}”.`}
       ${summary?.reason && ` ${hasIntervals ? "Some intervals" : "Intervals"} are missing: ${summary.reason}`}
     </p>

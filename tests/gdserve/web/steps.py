@@ -38,6 +38,7 @@ def uploaded(page, content, name="t.csv"):
 
 def set_option(page, label, value):
     control = field(page.locator("#training"), label)
+    control.wait_for(state="attached")
     for summary in control.locator("xpath=ancestor::details[not(@open)]/summary").all()[:1] * 2:
         if summary.count():
             summary.click()

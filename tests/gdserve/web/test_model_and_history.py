@@ -212,3 +212,59 @@ def test_the_reasons_for_one_of_several_classes_are_against_the_next_likeliest(v
     assert number(table(page, "Why").get_by_role("cell").last.inner_text()) == pytest.approx(
         (of_a - of_b) * (5 - 49.5), rel=0.01
     )
+
+
+def test_a_placeholder_can_be_typed_and_an_unclear_number_is_refused_in_the_pages_words(visit, server):
+    model = server.api.fit([{"x": 10_148 + step, "y": step % 7 + step} for step in range(-20, 21)], target="y")
+    cell = field((page := visit(server, f"/#{model['id']}")).locator("#predict"), "x")
+    expect(cell).to_have_attribute("placeholder", "10148")
+    cell.fill("10,148")
+    press(page, "Predict")
+    expect(page.get_by_role("alert")).to_have_text("Write “x” as a plain number, such as 12345.6.")
+
+
+SEASONS = [
+    {"x": at % 17, "year": 2007 + at % 3, "sex": "fm"[at % 2], "days": 1 + at % 4, "y": 1 + (at % 17 - 8) ** 2 + at % 5}
+    for at in range(200)
+]
+
+
+def test_a_pair_with_a_factor_is_one_term_and_adds_no_levels(visit, server):
+    page = visit(server, "/#" + server.api.fit(SEASONS, formula="y ~ x + factor(year):sex")["id"])
+    expect(field(page.locator("#predict"), "year").get_by_role("option")).to_have_text(
+        ["(empty)", "2007", "2008", "2009"]
+    )
+    expect(table(page, "Weights").get_by_role("rowheader")).to_have_text(["factor(year):sex"])
+
+
+def test_what_is_said_of_curves_offsets_and_the_log_scale_gives_the_prediction(visit, server):
+    model = server.api.fit(SEASONS, formula="y ~ s(x)", family="poisson", exposure_column="days")
+    page = visit(server, f"/#{model['id']}")
+    for words in ("the bias, log(days) and", "between two of them, it runs straight", "prediction is exp(score)."):
+        expect(page.locator("#weights")).to_contain_text(words)
+    knots = {float(name.split("@")[1]): weight for name, weight in model["weights"].items() if "@" in name}
+    score = model["bias"] + np.log(3) + model["weights"]["x"] * 2.4 + np.interp(2.4, list(knots), list(knots.values()))
+    assert server.api.predict(model["id"], {"x": 2.4, "days": 3})["predictions"] == pytest.approx([np.exp(score)])
+    press(page, "Predict")
+    expect(page.locator("#predict")).to_contain_text("on the log scale")
+
+
+def test_figures_in_logs_are_not_compared_with_others(visit, server):
+    plain, logged = (server.api.fit(SEASONS, formula=f"{left} ~ x") for left in ("y", "log(y)"))
+    page = visit(server)
+    for model in (plain, logged):
+        field(page, f"Compare job {model['job_id'][-6:]}").check()
+    row = table(page, "Comparison").get_by_role("row", name="Training root mean square error (log scale)")
+    expect(row.get_by_role("cell")).to_have_text([re.compile("log scale"), "–", f"{logged['metrics']['rmse']:.5g}"])
+    page.locator(f'#history a[href="#{logged["job_id"]}"]').click()
+    expect(page.locator("#epochs")).to_contain_text("on the log scale")
+
+
+def test_the_weights_of_words_open_with_the_largest(visit, server):
+    rows = [
+        {"note": f"an {['ant', 'bee', 'cat', 'zebra'][at % 4]} {at}", "y": 9 * (at % 4 == 3) + at / 100}
+        for at in range(120)
+    ]
+    model = server.api.fit(rows, formula="y ~ text(note)")
+    page = visit(server, f"/#{model['id']}")
+    expect(table(page, "Weights").locator("tr:has(td)").nth(1)).to_contain_text("zebra")
