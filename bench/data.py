@@ -1,5 +1,7 @@
 """Tables to time on."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import sparse
 
@@ -46,3 +48,12 @@ def sparse_table(rows, columns, entries, skewed=False):
     X.sum_duplicates()
     scores = X @ rng.standard_normal(columns)
     return X, draw_target(rng, "logistic", (scores - scores.mean()) * (2 / scores.std()))
+
+
+def chained(rows, columns, correlation):
+    """Each column has that correlation with the next, and thirty of them count."""
+    rng = np.random.default_rng(SEED)
+    X = rng.normal(size=(columns, rows))
+    for before, column in pairwise(X):
+        column[:] = correlation * before + (1 - correlation**2) ** 0.5 * column
+    return X.T.copy(), rng.normal(size=30) @ X[rng.choice(columns, 30, replace=False)] + rng.normal(size=rows)

@@ -32,6 +32,7 @@ def objective(family, X, y, weights, bias, l1=0.0, l2=0.0):
 
 def peers(family, rows, classes, l1, l2):
     """Each makes an estimator from a tolerance."""
+    import skglm
     from glum import GeneralizedLinearRegressor
 
     found, alpha, long = {}, l1 + l2, {"max_iter": 2000}
@@ -48,8 +49,9 @@ def peers(family, rows, classes, l1, l2):
     elif l1:
         for name, gram in (("ElasticNet with a Gram matrix", True), ("ElasticNet", False)):
             found[name] = lambda tol, gram=gram: linear_model.ElasticNet(
-                alpha, l1_ratio=l1 / alpha, precompute=gram, tol=tol, **long
+                alpha, l1_ratio=l1 / alpha, precompute=gram, tol=tol, max_iter=20_000
             )
+        found["skglm"] = lambda tol: skglm.ElasticNet(alpha, l1_ratio=l1 / alpha, tol=tol)
     else:
         for solver in ("cholesky", "lsqr", "sparse_cg"):
             found[f"Ridge, {solver}"] = lambda tol, solver=solver: linear_model.Ridge(0.0, solver=solver, tol=tol)
@@ -65,6 +67,8 @@ def peers(family, rows, classes, l1, l2):
 def fastest_peer(solvers, family, X, y, optimum, l1, l2):
     fastest = "none got there", math.inf
     for name, make in solvers.items():
+        if name == "skglm":
+            make(0.1).fit(X, y)  # compiles
         for tolerance in TOLERANCES:
             started = time.perf_counter()
             peer = make(tolerance).fit(X, y)
@@ -116,6 +120,18 @@ def others():
     race("Fit, logistic, 1M × 10 and 10,000 levels", 3, X, y, l2=1e-6, level=level)
 
 
+def lasso():
+    """The penalty is a share of the least that leaves no weight."""
+    for rows, columns, correlation, share in (
+        (500, 4000, 0.9, 0.02),
+        (8000, 600, 0.9, 0.002),
+        (8000, 600, 0.9999, 5e-4),
+    ):
+        X, y = data.chained(rows, columns, correlation)
+        l1 = share * abs((y - y.mean()) @ X).max() / rows
+        race(f"Fit, lasso, {rows:,} × {columns:,}, neighbours correlated by {correlation}", 2, X, y, "linear", l1=l1)
+
+
 def sparse_matrix():
     X, y = data.sparse_table(10**6, 10**6, 30)
     for l2 in (1e-6, 1e-5):
@@ -150,5 +166,5 @@ def small():
             race(f"Fit, {family}, `{name}`", 2, X, y, family)
 
 
-PARTS = [logistic, awkward, others, sparse_matrix, small]
+PARTS = [logistic, awkward, others, lasso, sparse_matrix, small]
 warnings.simplefilter("ignore")  # the peers warn at each tolerance that is too loose

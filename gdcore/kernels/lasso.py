@@ -62,12 +62,13 @@ def minimize_lasso(
     dense: Floats,
     shadow: Floats,
     sweeps: int,
-) -> None:
-    """Moves `w` from `start`. Most sweeps visit only the weights that are not zero."""
+) -> bool:
+    """Moves `w` from `start`, and says whether it has settled. Most sweeps visit only the weights that are not zero."""
     first = _sweep(matrix, gradient, l1, start, w, dense, shadow, True)
     everyone = False
     for sweep in range(sweeps):
         settled = _sweep(matrix, gradient, l1, start, w, dense, shadow, everyone) <= 1e-8 * first
         if settled and everyone:
-            break
+            return True
         everyone = settled or sweep % 16 == 15
+    return False

@@ -13,6 +13,7 @@ from gdcore.kernels.types import Block, Floats, Scaling
 from gdcore.matrix.blocks import without_offsets
 from gdcore.objective.objective import Objective, Point, block_scores
 from gdcore.solvers.curvature import FROM_ALL_ROWS, FROM_SAMPLE, IN_BASIS, Curvature
+from gdcore.solvers.lasso import working_set_step
 from gdcore.solvers.state import NewtonState, Outcome
 
 SMALL_CELLS = 1_000_000
@@ -167,7 +168,8 @@ class QuasiNewton:
         """Chooses the next step, and sees whether it is worth taking."""
         state, weights, gradient = self.state, self.state.point.weights, self._gradient(self.state.point)
         if self.objective.penalty.has_l1:
-            state.step = self._preconditioner.step_with_l1(gradient, state.pairs, weights)
+            step = None if self.curvature.dense else working_set_step(self.objective, gradient, weights)
+            state.step = self._preconditioner.step_with_l1(gradient, state.pairs, weights) if step is None else step
             gain = float(((abs(weights) - abs(weights + state.step)) @ self.objective.penalty.l1).sum())
         else:
             state.step, gain = self._preconditioner.step(gradient, state.pairs), 0.0

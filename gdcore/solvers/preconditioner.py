@@ -12,6 +12,7 @@ from gdcore.kernels.types import Floats
 from gdcore.objective.objective import Objective
 from gdcore.solvers.bands import Banded
 from gdcore.solvers.gram import Dense
+from gdcore.solvers.lasso import lasso_step
 
 Pairs = list[tuple[Floats, Floats]]
 
@@ -115,6 +116,11 @@ class Preconditioner:
         pairs = [(self._whitened(step, "step"), self._whitened(change, "gradient")) for step, change in pairs]
         gradient, matrix, start = self._whitened(gradient, "gradient"), self._quadratic(pairs), weights.ravel()
         end, l1 = start.copy(), np.tile(self.objective.penalty.l1, len(weights))
+        if self.diagonal is None and len(self.matrices) == 1:
+            places, step = np.flatnonzero(matrix.block_of == 0), np.zeros(len(start))
+            full = self.matrices[0] + (matrix.columns[places] * matrix.signs) @ matrix.columns[places].T
+            step[places] = lasso_step(full, gradient.ravel()[places], l1[places], start[places])
+            return step.reshape(weights.shape)
         work = self.matrices.size + matrix.columns.size + len(start)
         scratch = np.zeros(self.matrices.shape[:2]), np.zeros(len(matrix.signs))
         minimize_lasso(matrix, gradient.ravel(), l1, start, end, *scratch, int(np.clip(1e9 / work, 20, 20_000)))
