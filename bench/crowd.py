@@ -20,14 +20,14 @@ SMALL = data.csv(*data.table(100, 3))
 def embedded(folder):
     with Process(folder / "embedded") as server, ThreadPoolExecutor(32) as pool:
         process, statuses, sizes = psutil.Process(server.process.pid), Counter(), []
-        for _ in range(5):
+        for _ in range(10):
             started = time.perf_counter()
             statuses.update(pool.map(lambda _: server.api.send_train(SMALL, target="y").status_code, range(2000)))
             rate = 2000 / (time.perf_counter() - started)
             time.sleep(6)
             sizes.append(process.memory_info().rss)
         locked = server.log.count("locked") + server.log.count("fault=") + server.log.count("waiting_for")
-    print(f"5 rounds of 2,000 jobs from 32 clients: {rate:.0f} a second, statuses {dict(statuses)}, {locked} faults.")
+    print(f"10 rounds of 2,000 jobs from 32 clients: {rate:.0f} a second, statuses {dict(statuses)}, {locked} faults.")
     print(f"Resident memory after each round: {', '.join(map(report.megabytes, sizes))}.")
     return set(statuses) == {200} and not locked and sizes[-1] < 1.05 * sizes[1]  # the first two fill the caches
 
