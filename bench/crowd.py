@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
+from statistics import median
 
 import psutil
 
@@ -29,7 +30,8 @@ def embedded(folder):
         locked = server.log.count("locked") + server.log.count("fault=") + server.log.count("waiting_for")
     print(f"10 rounds of 2,000 jobs from 32 clients: {rate:.0f} a second, statuses {dict(statuses)}, {locked} faults.")
     print(f"Resident memory after each round: {', '.join(map(report.megabytes, sizes))}.")
-    return set(statuses) == {200} and not locked and sizes[-1] < 1.05 * sizes[1]  # the first two fill the caches
+    # The first round fills the caches, and one reading can be a tenth off, as the allocator gives pages back late.
+    return set(statuses) == {200} and not locked and median(sizes[-3:]) < 1.05 * median(sizes[1:4])
 
 
 def cpu_seconds(pid):
