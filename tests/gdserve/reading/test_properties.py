@@ -4,6 +4,7 @@ import io
 import json
 from datetime import date
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -101,13 +102,19 @@ awkward = st.text("ab1 ,;|\t\"'\\\n#", max_size=6).map(lambda middle: f"w{middle
 )
 
 
+@pytest.mark.parametrize("note", ["w#;,d", 'w"', 'w\t\\1|;"d'])
+def test_other_delimiters_within_single_quotes_are_text(note):
+    assert cells(f"'first','note'\n'90','{note}'\n'91','a;b'\n") == {"first": [90, 91], "note": [note, "a;b"]}
+
+
 @settings(seeded, max_examples=600)
 @given(tables(), st.data(), dialects, quotings)
 def test_any_dialect_gives_the_same_rows_or_a_refusal(table, data, dialect, quoting):
     table["note"] = data.draw(st.lists(awkward, min_size=len(table["first"]), max_size=len(table["first"])))
     found, meant = outcome(as_csv(table, **dialect | quoting)), meaning(table)
     if isinstance(found, str):
-        assert found in ("unclosed_quote", "ragged_row")
+        is_in_doubt = found == "ambiguous_number" and dialect["delimiter"] != ","  # 1.125 may then be 1125
+        assert is_in_doubt or found in ("unclosed_quote", "ragged_row")
     elif "escapechar" in quoting:  # a doubled backslash alone does not show that they escape
         assert (list(found), found["first"]) == (list(meant), meant["first"])
     else:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, compress, islice
+from itertools import chain, compress, islice, product
 from statistics import mode
 
 from gdcore.matrix.threads import in_order
@@ -72,7 +72,9 @@ def _with_flaws(dialect: Dialect, flawed: list[str], lines: list[str], request: 
 
 
 def _delimiter(lines: list[str], request: Request) -> str:
-    evenness = {delimiter: Dialect(delimiter).evenness(lines) for delimiter in _DELIMITERS}
+    quotes = '"' + "'" * bool(lines and re.fullmatch(r"'.*'\s*", lines[0]))
+    styles = list(product(quotes, {False, any('\\"' in line for line in lines)}))
+    evenness = {one: max(Dialect(one, *style).evenness(lines) for style in styles) for one in _DELIMITERS}
     if evenness[best := max(evenness, key=evenness.__getitem__)] < 1 / 3 or (evenness[best] < 1 and _is_spaced(lines)):
         return " " if _is_spaced(lines) else ONE_COLUMN
     # 1,5 is one number below a single name, or for a model of one column that knows decimal commas.
