@@ -17,6 +17,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 from obstore.store import LocalStore, S3Store
 
+from gdserve import telemetry
 from gdserve.errors import CannotStart
 from gdserve.store.database import Database
 from gdserve.store.records import new_id
@@ -64,8 +65,10 @@ class Blobs:
             self._write(key, write)
             yield key
         except BaseException:
-            with suppress(Exception):  # the sweep comes back to it
+            try:
                 self.discard(key)
+            except Exception as error:  # the sweep comes back to it. Unlike the writer's, this error has its cause.
+                telemetry.log_cause("storage", error)
             raise
 
     def _write(self, key: str, write: Callable[[IO[bytes]], None]) -> None:
