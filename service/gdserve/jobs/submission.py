@@ -40,7 +40,8 @@ class Submissions:
         self._jobs, self._queue, self._signals, self._memory = catalog, queue, signals, memory
 
     def check_room(self) -> None:
-        if self._jobs.count("queued") >= (limit := self._settings.max_queued_jobs):
+        """A job that has made way, perhaps for this very request, takes no place."""
+        if self._jobs.count("queued", jobs.c.started_at.is_(None)) >= (limit := self._settings.max_queued_jobs):
             raise Busy("queue_full", f"The queue is at its limit of {limit:,} jobs. Try again shortly.", limit=limit)
 
     def submit(self, request: JobOptions, data: Loaded, once: Once, *, is_new: bool = False) -> str:

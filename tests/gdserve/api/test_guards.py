@@ -92,12 +92,13 @@ def test_jobs_wait_for_memory_and_a_full_queue_asks_to_retry(guarded):
     running = eventually(lambda: ok(api.get("/v1/jobs?status=running"))["items"])[0]["id"]
     api.running(running, 3)
     assert sorted(api.job(job)["status"] for job in (first, second)) == ["queued", "running"]
-    third = api.submit(dataset, **ENDLESS)
-    reply = api.post("/v1/jobs", json={"dataset_id": dataset})
-    assert (refused(reply, 429, "queue_full")["limit"], reply.headers["retry-after"]) == (2, "5")
-    for job in (third, running):
+    replies = [api.post("/v1/jobs", json={"dataset_id": dataset, **ENDLESS}) for _ in range(5)]
+    assert replies[0].status_code == 202  # though a job makes way for its memory
+    full = next(reply for reply in replies if reply.status_code != 202)
+    assert (refused(full, 429, "queue_full")["limit"], full.headers["retry-after"]) == (2, "5")
+    for job in (first, *(reply.json()["id"] for reply in replies if reply.status_code == 202)):
         api.cancel(job)
-    api.cancel(api.running(({first, second} - {running}).pop())["id"])
+    api.cancel(api.running(second)["id"])
     twice = ok(api.post("/v1/datasets", json={"dataset_ids": [dataset, api.upload(table)]}))["id"]
     refused(api.post("/v1/jobs", json={"dataset_id": twice}), 413, "too_large_for_memory")
 
