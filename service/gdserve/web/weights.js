@@ -68,7 +68,7 @@ export function Weights({ model }) {
   const controls = html`<div class="row">
     ${list.search}
     ${isByClass && html`<select aria-label="Class" onChange=${({ target }) => setClass(Number(target.value))}>${choices(model.classes, chosenClass)}</select>`}
-    <select aria-label="Order" onChange=${({ target }) => setOrder(target.value)}>${choices(ORDERS, order)}</select>
+    <select aria-label="Sort weights" onChange=${({ target }) => setOrder(target.value)}>${choices(ORDERS, order)}</select>
   </div>`;
   return html`<${Section} title="Weights" id="weights" beside=${controls}>
     <${Table} class="weights" label="Weights" headers=${headers} numbers=${1}>

@@ -79,7 +79,7 @@ def test_a_wide_models_weights_are_grouped_sorted_and_searched(visit, server):
     rows = [{"shop": f"s{at % 1500}", "x": at % 7, "y": at % 1500 + at % 7} for at in range(4500)]
     page = visit(server, "/#" + server.api.fit(rows, target="y", features=["shop", "x"], l2=0)["id"])
     expect(table(page, "Weights").get_by_role("rowheader")).to_have_text("shop")
-    field(page, "Order").select_option("By size")
+    field(page, "Sort weights").select_option("By size")
     expect(table(page, "Weights").locator("tbody tr").nth(1)).to_contain_text("shop=s1499")
     field(page, "Search weights").fill("s987")
     expect(table(page, "Weights").locator("tbody tr")).to_have_count(2)
