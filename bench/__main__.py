@@ -3,10 +3,10 @@
 import sys
 import warnings
 
-from bench import additive, epochs, fitting, report, serving
+from bench import additive, epochs, fitting, report, selection, serving
 from gdcore import warmup
 
-PARTS = (*fitting.PARTS, *epochs.PARTS, *serving.PARTS, *additive.PARTS)
+PARTS = (*fitting.PARTS, *selection.PARTS, *epochs.PARTS, *serving.PARTS, *additive.PARTS)
 ON_REQUEST = (additive.ebm,)
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from sklearn.linear_model import SGDClassifier
 
 import gdcore
 from bench import data, report
-from bench.fitting import objective
+from bench.peer_solvers import objective
 from gdcore.matrix.threads import thread_count
 
 EPOCHS = 10

@@ -14,7 +14,7 @@ SEED = int(os.environ.get("BENCH_SEED", "0"))
 
 def best(work, seconds=1.5, at_least=3):
     """The least time of several calls, and the last result. The pause lets a peer's idle threads stop spinning."""
-    time.sleep(0.2)
+    time.sleep(0.15)
     times, deadline = [], time.perf_counter() + seconds
     while len(times) < at_least or time.perf_counter() < deadline:
         started = time.perf_counter()
@@ -23,6 +23,16 @@ def best(work, seconds=1.5, at_least=3):
         if sum(times) > 8:
             break
     return min(times), result
+
+
+def in_turns(*works, rounds=4):
+    """The least time of each. They take turns, since a shared machine's speed drifts by the second."""
+    least, deadline = [math.inf] * len(works), time.perf_counter() + 8
+    for _ in range(rounds):
+        least = [min(before, best(work, 0.2, 1)[0]) for before, work in zip(least, works, strict=True)]
+        if time.perf_counter() > deadline:
+            break
+    return least
 
 
 def median(work, repeats):

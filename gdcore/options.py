@@ -240,6 +240,12 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     def chooses_ridge(self) -> bool:
         return self.l2 == "auto" and self.implied_method == "auto" and not self.l1
 
+    @property
+    def runs_to_the_optimum(self) -> bool:
+        """Once the family is chosen: whether the result does not depend on the way there."""
+        may_stop = self.epochs != "auto" or self.patience or self.tolerance or self.time_limit
+        return self.implied_method == "auto" and not may_stop and self.loss.family.convex
+
     def combinations(self) -> list[dict[str, Label]]:
         """The trials of the search, or one empty combination where there is no search."""
         grid = self.search or {}

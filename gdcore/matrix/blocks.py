@@ -6,6 +6,9 @@ import numpy as np
 
 from gdcore.kernels.types import Block, Floats
 from gdcore.matrix.layout import Indices
+from gdcore.matrix.threads import in_order
+
+_STRETCH_CELLS = 2**16  # that are copied at a time, and stay in the cache
 
 
 def _frozen(values: Any, dtype: type) -> Any:
@@ -29,7 +32,9 @@ def new_block(
     row_weights: Any = None,
     offsets: Any = None,
 ) -> Block:
-    parts = zip((numbers, starts, slots, values, targets, row_weights, offsets), _TYPES, strict=True)
+    """float32 numbers stay so, which spares the caller's array a copy. All arithmetic is in float64."""
+    types = (np.float32 if getattr(numbers, "dtype", None) == np.float32 else float, *_TYPES[1:])
+    parts = zip((numbers, starts, slots, values, targets, row_weights, offsets), types, strict=True)
     return Block._make([_EMPTY[dtype] if part is None else _frozen(part, dtype) for part, dtype in parts])
 
 
@@ -52,15 +57,35 @@ def cut(block: Block, size: int) -> list[Block]:
     ]
 
 
+def by_rows(numbers: Floats, rows: Indices | None = None) -> Floats:
+    """Those rows, or all, one after another in memory. An array that lies so already is not copied."""
+    if rows is None and numbers.flags.c_contiguous:
+        return numbers
+    out = np.empty((len(numbers if rows is None else rows), numbers.shape[1]), numbers.dtype)
+
+    def fill(start: int) -> None:
+        own = slice(start, start + size)
+        if rows is not None and numbers.flags.c_contiguous:
+            numbers.take(rows[own], axis=0, out=out[own], mode="clip")  # the default mode copies twice
+        else:
+            out[own] = numbers[own if rows is None else rows[own]]
+
+    size = _STRETCH_CELLS // (numbers.shape[1] + 1) + 64
+    if out.size <= 4 * _STRETCH_CELLS:
+        size = len(out) or 1
+    list(in_order(fill, range(0, len(out), size), a_task=64))
+    return out
+
+
 def take(block: Block, rows: Indices) -> Block:
     by_row = (part.take(rows, axis=0) if len(part) else None for part in block[4:])
     if not len(block.starts):
-        return new_block(block.numbers.take(rows, axis=0), None, None, None, *by_row)
+        return new_block(by_rows(block.numbers, rows), None, None, None, *by_row)
     firsts, ends = block.starts[rows].astype(np.intp), block.starts[rows + 1].astype(np.intp)
     starts = np.append(0, (ends - firsts).cumsum())
     entries = np.repeat(firsts - starts[:-1], ends - firsts) + np.arange(starts[-1])
     values = block.values[entries] if len(block.values) else None
-    return new_block(block.numbers.take(rows, axis=0), starts, block.slots[entries], values, *by_row)
+    return new_block(by_rows(block.numbers, rows), starts, block.slots[entries], values, *by_row)
 
 
 def entries(block: Block) -> tuple[Indices, Indices, Floats]:

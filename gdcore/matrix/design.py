@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numpy as np
 
@@ -48,6 +48,13 @@ class Design:
         # A table of middling size is cut in four, so that it too can use several cores.
         self.block_size = min(full, -(-self.rows // 4)) if self.rows * self.outputs > full // 2 else full
         self.total_weight = float(whole.row_weights.sum()) if len(whole.row_weights) else float(self.rows)
+        self._kept: dict[str, tuple[object, Any]] = {}
+
+    def kept(self, kind: str, key: object, compute: Callable[[], Result]) -> Result:
+        """The last result of each kind is kept, for the fits along a path of penalties."""
+        if (found := self._kept.get(kind)) is None or found[0] != key:
+            found = self._kept[kind] = key, compute()
+        return cast(Result, found[1])
 
     @cached_property
     def blocks(self) -> list[Block]:

@@ -37,9 +37,13 @@ def _block_moments(block: Block, width: int, shift: Floats, target_shift: float)
 
 
 def measure(design: Design) -> Moments:
+    return design.kept("moments", None, lambda: _measure(design))
+
+
+def _measure(design: Design) -> Moments:
     layout, shift = design.layout, np.zeros(design.layout.width)
     # Squares are summed around a value of the column itself, so that a large offset does not cancel.
-    head = np.sort(design.whole.numbers[:: max(1, design.rows // 15)], axis=0)
+    head = np.sort(design.whole.numbers[:: max(1, design.rows // 15)].astype(float), axis=0)
     shift[: layout.bias], shift[layout.bias], target_shift = head[len(head) // 2], 1, float(design.whole.targets[0])
     parts = design.map(_block_moments, layout.width, shift[: layout.bias], target_shift)
     total, target = next(parts)

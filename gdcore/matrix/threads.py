@@ -73,10 +73,14 @@ def _from_threads(function: Callable[[Item], Result], items: Sequence[Item], a_t
     threads = thread_count()
     count = min(len(items), threads * math.ceil(len(items) / (threads * a_task)))
     bounds = pairwise(len(items) * task // count for task in range(count + 1))
-    tasks = (pool().submit(list, map(function, items[start:stop])) for start, stop in bounds)
+    work = (map(function, items[start:stop]) for start, stop in bounds)
+    own = next(work) if count <= threads else ()  # in a short pass, waking one thread less counts
+    tasks = (pool().submit(list, task) for task in work)
     pending = deque(islice(tasks, 2 * threads))
+    check_interrupts()
+    yield from own
     while pending:
-        while not wait([pending[0]], timeout=0.1).done:
+        while not (pending[0].done() or wait([pending[0]], timeout=0.1).done):
             check_interrupts()
         pending.extend(islice(tasks, 1))
         check_interrupts()

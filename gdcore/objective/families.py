@@ -99,7 +99,7 @@ PROPORTIONS = Proportions()
 
 class Sigmoid(Family):
     name, link = "sigmoid", LOGIT
-    separable = True
+    separable, convex = True, False
 
     @staticmethod
     @formula

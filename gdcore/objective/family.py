@@ -23,6 +23,7 @@ class Family:
     newton = False  # the curvature that `loss` gives is the true one
     quadratic = False  # and is the same everywhere
     kinked = False
+    convex = True
     separable = False  # the optimum can lie at infinity
     counts = False  # whose variance should equal their mean, and often exceeds it
     several_classes = False  # by softmax

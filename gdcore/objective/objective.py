@@ -35,8 +35,9 @@ class Point:
 
 
 def tile_for(block: Block, outputs: int, at_least: int = 4) -> Floats:
-    """Space for as many rows as half fill the first cache."""
-    return tile_space(outputs, max(at_least, min(256, 2048 // (block.numbers.shape[1] + 1) // 4 * 4)))
+    """Space for as many rows as half fill the first cache, and whose scores fit in the second."""
+    rows = min(256, 2048 // (block.numbers.shape[1] + 1), 16_384 // outputs)
+    return tile_space(outputs, max(at_least, rows // 4 * 4))
 
 
 def block_sums(block: Block, scaling: Scaling, weights: Floats, loss: Loss, with_gradient: bool = False) -> Floats:

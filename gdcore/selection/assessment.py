@@ -60,13 +60,18 @@ class Assessment:
     def _measured(self) -> tuple[Curvature, Hessian]:
         return self.training.solver.sampled_curvature() or leave_one_out.measured(self._objective, self._weights)
 
+    @property
+    def _folds(self) -> int | None:
+        """That the caller asked for."""
+        return self.options.folds or (FOLDS if self.searched and self.searched.folds else None)
+
     @cached_property
     def _without_refits(self) -> Judgement | None:
         objective, state, (_, rows, held, _) = self._objective, self._state, self.split
         assert state.constant is not None
         if self.searched and self.searched.judgements:
             return self._pooled(self.searched)
-        if self.options.folds:
+        if self._folds:
             return None
         if held:
             return held_out.of_rows("validation", objective, self._weights, state, state.constant, held)
@@ -79,7 +84,7 @@ class Assessment:
         source = self.fitter.source
         needs_it = source.roles.group or source.roles.time or self.options.threshold == "f1"
         is_asked = self._state.options.method not in TEXTBOOK or needs_it
-        return bool(self.options.folds or (is_asked and self.split.training.observations >= FEWEST_ROWS))
+        return bool(self._folds or (is_asked and self.split.training.observations >= FEWEST_ROWS))
 
     @property
     def _was_fitted_to_rows(self) -> bool:
@@ -118,7 +123,7 @@ class Assessment:
         design, splitter, state = self.split.training, self.rows.splitter, self._state
         is_dear = self.split.choice or needs_ridge(self.split.encoder)
         is_large = design.rows * design.columns > LARGE_CELLS or (is_dear and design.rows >= MANY_ROWS)
-        if not self.options.folds and (splitter.times is not None or is_large):
+        if not self._folds and (splitter.times is not None or is_large):
             folds = Folds.single(splitter.holdout(SIDE_SHARE))
         else:
             folds = splitter.folds(self.options.folds or FOLDS)

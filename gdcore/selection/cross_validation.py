@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -10,12 +11,14 @@ import numpy as np
 from gdcore.errors import Diverged
 from gdcore.inference.held_out import Judgement, with_fold
 from gdcore.kernels.types import Floats
-from gdcore.matrix.scaling import in_own_units
 from gdcore.objective.metrics import Metrics
 from gdcore.options import Label, Options
 from gdcore.selection.fits import Fitter, Prepared, Split
-from gdcore.solvers.state import State
-from gdcore.storage import Array, storable
+from gdcore.solvers.state import NewtonState, State
+from gdcore.storage import storable
+
+STEADY_RISE = 6  # steps of a lasso's path, each to a higher loss, after which it ends
+MANY_TRIALS = 6  # along a path, from which refitting the best is cheaper than judging all in full
 
 
 @storable
@@ -42,7 +45,7 @@ class Search:
     chosen: int | None = None
     was_cut_short: bool = False
     training: State | None = None  # of the fit in progress
-    starts: dict[int, Array] = field(default_factory=dict)  # along a path: each fold's last weights
+    ends: dict[int, NewtonState] = field(default_factory=dict)  # by fold, where the next fit can go on from the last
 
     @property
     def best(self) -> Candidate:
@@ -54,6 +57,10 @@ class Search:
         """Without those that a path no longer came to."""
         is_over = self.chosen is not None and not self.was_cut_short
         return [one for one in self.candidates if one.folds or one.diverged or not is_over]
+
+    @property
+    def varies_only_penalties(self) -> bool:
+        return self.candidates[0].options.keys() <= {"l1", "l2"}
 
     def losses(self) -> Floats:
         """On the folds that all candidates finished which finished any."""
@@ -108,27 +115,44 @@ class CrossValidation:
         except Diverged:
             candidate.diverged = True
         search.fits_done, search.training, self._fit = search.fits_done + 1, None, None
-        has_risen = self._rise and fold == folds - 1 and (losses := search.losses())[number] > self._rise * losses.min()
-        if search.fits_done == len(search.candidates) * folds or has_risen:
+        if search.fits_done == len(search.candidates) * folds or (fold == folds - 1 and self._has_risen(number)):
             self._choose()
+
+    def _has_risen(self, number: int) -> bool:
+        if not self._rise:
+            return False
+        losses = self.search.losses()[: number + 1]
+        is_steady = number >= STEADY_RISE and (np.diff(losses[-STEADY_RISE - 1 :]) > 0).all()
+        return bool(losses[-1] > self._rise * losses.min() or (is_steady and "l1" in self.search.candidates[0].options))
 
     def _step_fit(self, candidate: Candidate, fold: int) -> bool:
         search = self.search
         if self._fit is None:
             options, split = self._options_of(candidate.options), self.judge.split(fold)
-            start = None if options.l2 == "auto" else search.starts.get(fold)
-            self._fit = self._fitter.prepare(options, split, search.training, start, self._tolerance, watched=False)
+            after = search.ends.get(fold) if self._is_on_path(options) else None
+            self._fit = self._fitter.prepare(options, split, search.training, after, self._tolerance, watched=False)
             search.training = self._fit.training.state
         training = self._fit.training
         training.step()
         if training.done:
-            objective, weights = training.solver.objective, training.keep_best().weights
-            metrics, judgement = self.judge.judge(self._fit, fold, in_full=not self._along_path)
+            training.keep_best()
+            metrics, judgement = self.judge.judge(self._fit, fold, self._judges_in_full)
             candidate.folds.append(metrics)
             candidate.judgements = with_fold(candidate.judgements, judgement) if judgement else []
-            if self._along_path:
-                search.starts[fold] = in_own_units(weights, objective.scaling, objective.design.layout.bias)
+            if (end := training.state.newton) and self._is_on_path(training.state.requested):
+                search.ends = (search.ends if self._along_path else {}) | {fold: replace(end, pairs=[])}
         return training.done
+
+    @cached_property
+    def _judges_in_full(self) -> bool:
+        last = (trials := self.search.candidates)[-1].options
+        return not (self._along_path or (len(trials) >= MANY_TRIALS and self._is_on_path(self._options_of(last))))
+
+    def _is_on_path(self, options: Options) -> bool:
+        """Whether only a penalty sets the fit apart from the others, and its end does not depend on its start."""
+        if self._fitter.parent or not (options.l1 or options.l2 not in (0, "auto")):
+            return False
+        return self._along_path or (self.search.varies_only_penalties and options.runs_to_the_optimum)
 
     def cut_short(self) -> None:
         if not self.done:
@@ -139,4 +163,4 @@ class CrossValidation:
         """Where all diverged, the first is refitted, and says why."""
         search = self.search
         ranks = [(one.diverged, loss) for one, loss in zip(search.candidates, search.losses().tolist(), strict=True)]
-        search.chosen, search.training, search.starts, self._fit = ranks.index(min(ranks)), None, {}, None
+        search.chosen, search.training, search.ends, self._fit = ranks.index(min(ranks)), None, {}, None

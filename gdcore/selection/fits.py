@@ -19,7 +19,7 @@ from gdcore.option_checks import with_defaults
 from gdcore.options import Options, StartingWeights
 from gdcore.selection.additive.choice import Choice
 from gdcore.solvers.initial_state import continued_state, first_state
-from gdcore.solvers.state import State
+from gdcore.solvers.state import NewtonState, State
 from gdcore.solvers.training import Training, solver_for
 from gdcore.terms.encoder import Encoder
 from gdcore.terms.source import Source
@@ -54,12 +54,15 @@ class Fitter:
         options: Options,
         split: Split,
         state: State | None = None,
-        start: Floats | None = None,
+        after: NewtonState | None = None,
         tolerance: float | None = None,
         watched: bool = True,
         distribute: Callable[[Design], Design] | None = None,
     ) -> Prepared:
-        """Unless `watched`, epochs are judged on the held-out rows only where `patience` needs it."""
+        """Unless `watched`, epochs are judged on the held-out rows only where `patience` needs it.
+
+        `after` is the end of a fit of the same rows under another penalty, from which this one goes on.
+        """
         (encoder, design, held, choice), classes = split, self.source.target.classes
         if classes and options.class_weight:
             factors = class_weights(options, classes, design.whole.targets, design.row_weights)
@@ -74,8 +77,8 @@ class Fitter:
         elif self.parent:
             state, objective = continued_state(design, moments, options, self.parent)
         else:
-            if start is None and self.first_weights:
-                start = as_table(self.first_weights, encoder.without_baselines, design.outputs)
+            given = self.first_weights
+            start = as_table(given, encoder.without_baselines, design.outputs) if given else None
             if choice and choice.constant and (option := options.loss.family.option):
                 options = options.but(**{option: choice.constant})
             if choice and start is None and options.implied_method == "auto" and options.init == "zeros":
@@ -85,7 +88,7 @@ class Fitter:
         held_out = HeldOutRows(held, state.means) if held else None
         if any(term.needs_ridge for term in encoder.terms) and state.chose_l2:
             tolerance = max(tolerance or 0, CHOSEN_RIDGE_TOLERANCE)
-        solver = solver_for(objective, state, tolerance)
+        solver = solver_for(objective, state, tolerance, after)
         return Prepared(Training(solver, held_out if watched or options.patience else None), held_out)
 
 

@@ -25,6 +25,7 @@ from gdcore.selection.judges import ByFolds
 from gdcore.selection.lasso import lasso_path
 from gdcore.selection.rows import FOLDS, Rows
 from gdcore.solvers.exact import check_width
+from gdcore.solvers.newton import LARGE_TOLERANCE
 from gdcore.solvers.state import EpochResult, State
 from gdcore.solvers.training import Training
 from gdcore.solvers.warm_start import with_new_slots
@@ -214,7 +215,9 @@ class ModelSelection:
         if not search:
             return None
         judge = ByFolds(self.source, options, self.rows.numbers, self.rows.splitter.folds(options.folds or FOLDS))
-        return CrossValidation(search, self._fitter, judge, options.trial)
+        return CrossValidation(
+            search, self._fitter, judge, options.trial, LARGE_TOLERANCE if options.runs_to_the_optimum else None
+        )
 
     @cached_property
     def _lasso(self) -> CrossValidation | None:

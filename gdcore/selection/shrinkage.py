@@ -15,6 +15,7 @@ from gdcore.selection.judges import ByFolds, InDesign, OneByOne
 from gdcore.selection.rows import FOLDS, Rows
 from gdcore.selection.splits import Splitter
 from gdcore.solvers import ridge
+from gdcore.solvers.curvature import JOINT_CLASSES
 from gdcore.solvers.state import State
 from gdcore.terms.encoder import Encoder
 from gdcore.terms.source import Source
@@ -24,7 +25,7 @@ MANY_ROWS = 3_000  # from which one split finds the coarse path's ridge
 GAIN = 0.05  # of the held-out loss, from which shrinking is worth the loss of standard errors
 STRENGTHS = 10 ** np.arange(4, -3.5, -0.5)  # over the rows
 
-COARSE_STRENGTHS = 10.0 ** np.arange(2, -4, -1)  # where a ridge is certain, and each fit is dear
+COARSE_STRENGTHS = 10.0 ** np.arange(2, -4, -1)  # where each fit is dear
 
 
 def may_gain(source: Source, weights: int) -> bool:
@@ -59,7 +60,7 @@ def ridge_path(
     keys = ridge.row_keys(objective)
     if (different := len(np.unique(keys))) < 2 * FOLDS:
         return None
-    is_coarse = needs_ridge(split.encoder)
+    is_coarse = needs_ridge(split.encoder) or (source.outputs > JOINT_CLASSES and different >= MANY_ROWS)
     if search is None:
         unit, is_needed = ridge.unit(objective) / different, is_needed or ridge.weight_count(objective) > different
         search = Search(

@@ -7,15 +7,18 @@ from gdcore.solvers import ridge, separation
 from gdcore.solvers.curvature import FROM_SAMPLE, Curvature
 from gdcore.solvers.newton import FAR, QuasiNewton
 from gdcore.solvers.solver import Solver
-from gdcore.solvers.state import State
+from gdcore.solvers.state import NewtonState, State
 
 _BOUNDED = "Only such weights were bounded, and the others are those of the plain fit."
 
 
 class AutoSolver(Solver):
-    def __init__(self, objective: Objective, state: State, tolerance: float | None = None) -> None:
+    def __init__(
+        self, objective: Objective, state: State, tolerance: float | None = None, after: NewtonState | None = None
+    ) -> None:
+        """`after` is the end of a fit of the same rows under another penalty."""
         super().__init__(objective, state)
-        self._tolerance = tolerance
+        self._tolerance, self._after = tolerance, after
         self._newton: QuasiNewton | None = None
         self._one_sided = separation.one_sided_levels(objective) if state.options.l2 == "auto" else None
 
@@ -43,7 +46,7 @@ class AutoSolver(Solver):
             if self.state.newton:
                 newton.resume(self.state.newton)
             else:
-                is_an_epoch = newton.start(self._chosen_start())
+                is_an_epoch = newton.follow(self._after) if self._after else newton.start(self._chosen_start())
                 self.state.newton = newton.state
                 if is_an_epoch:
                     return newton.state.point

@@ -5,25 +5,30 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from gdcore import limits
-from gdcore.kernels.passes import sum_entries
+from gdcore.kernels.passes import sum_entries, sum_moments
 from gdcore.kernels.types import Block, Floats, Scaling
+from gdcore.matrix.blocks import with_targets
 from gdcore.matrix.design import ROW_OVERHEAD, Design
 from gdcore.objective.family import Loss
 from gdcore.objective.objective import Objective, own_curvatures, row_curvatures, row_weighted
 from gdcore.objective.quadratic import Hessian
 from gdcore.solvers.bands import Banded, measure_bands
-from gdcore.solvers.gram import Basis, Dense, basis_by_gram, basis_by_svd
-from gdcore.solvers.preconditioner import Preconditioner
+from gdcore.solvers.gram import Basis, Dense, basis_by_gram, basis_by_svd, block_gram
+from gdcore.solvers.preconditioner import Preconditioner, factored
 
-FROM_SAMPLE, FROM_ALL_ROWS, IN_BASIS = range(3)
+DIAGONAL, FROM_SAMPLE, FROM_ALL_ROWS, IN_BASIS = range(-1, 3)
 
 DENSE_LEVELS = 512  # beyond so many levels, the larger categories get only a diagonal
 JOINT_CLASSES = 20  # beyond so many classes, each gets a matrix of its own
+FEW_CLASSES = 8  # beyond so many, their matrices are made together
 DIAGONAL_PASSES = 5
 BAND_ROWS = 50_000
 SAMPLE_CELLS = 2**24
+DEAR_SIDE = 200  # columns, from which a sample's matrix costs several passes
+ROUGHLY_SINGULAR = 1e-5  # the reciprocal of a condition number that float32 cannot tell from 0
 SVD_WORK = 2e10  # rows × slots², about a second
 
 
@@ -35,6 +40,7 @@ def _block_grams(
     dense: Dense,
     joint: bool,
     vectors: Floats | None,
+    precision: type = float,
 ) -> Floats:
     """Softmax's curvature is a sum over pairs of classes, each weighted by the product of their chances."""
     lines = row_curvatures(block, scaling, weights, loss) if loss else np.ones((1, len(block.targets)))
@@ -44,23 +50,18 @@ def _block_grams(
         variants = (first * second for first, second in itertools.combinations(lines, 2))
     else:
         variants = (line * (1 - line) for line in lines)
-    factors = (np.sqrt(row_weighted(block, variant)) for variant in variants)
-    if vectors is None:
-        return np.array([dense.gram(block, factor) for factor in factors])
-    stacked = np.array(list(factors))
-    grams = np.zeros((len(stacked), vectors.shape[1], vectors.shape[1]))
-    for rows, matrix in dense.expanded(block):
-        scaled = (matrix @ vectors) * stacked[:, rows, None]
-        grams += scaled.transpose(0, 2, 1) @ scaled
-    return grams
+    if vectors is None and (dense.spans or len(lines) <= FEW_CLASSES):
+        return np.array([dense.gram(block, np.sqrt(row_weighted(block, one)), precision) for one in variants])
+    return dense.grams(block, row_weighted(block, np.array(list(variants))), vectors)
 
 
 def _block_diagonal(block: Block, scaling: Scaling, weights: Floats, loss: Loss, numbers: bool) -> Floats:
     """Σ h·x and Σ h·x² by output and slot, with the sparse block unscaled."""
     lines, bias = own_curvatures(block, scaling, weights, loss), block.numbers.shape[1]
     sums = np.zeros((*weights.shape, 3))
-    if numbers:
-        sums[:, :bias, 1] = lines @ ((block.numbers - scaling.centre[:bias]) * scaling.scale[:bias]) ** 2
+    for line, own in zip(lines, sums, strict=True) if numbers else ():
+        sum_moments(with_targets(block, block.targets, line), scaling.centre[:bias], *(found := np.zeros((3, bias))))
+        own[:bias, 1] = found[1] * scaling.scale[:bias] ** 2
     sums[:, bias, 1] = lines.sum(axis=1)
     for line, own in zip(lines, sums, strict=True) if len(block.starts) else ():
         sum_entries(block, _read_only(line), own[bias + 1 :])
@@ -108,19 +109,38 @@ class Curvature:
     def sample(self) -> Objective | None:
         """The objective on far fewer rows, where those stand for all in the dense slots."""
         objective, design = self.objective, self.objective.design
-        if (
-            design.rows < 12_000
-            or not self.dense
-            or objective.penalty.earlier
-            or (needed := self._rows_needed(self.dense)) > design.rows / 4
-        ):
+        if not (self.dense and (size := self._sample_size)):
             return None
-        wanted = max(30 * self.side * design.outputs, min(design.rows / 16, SAMPLE_CELLS / (1 + design.columns)))
-        rows = design.sample(int(max(needed, min(wanted, design.rows / 4))))
-        sample = objective.on(rows)
+        sample = objective.on(design.kept("sample", size, lambda: design.sample(size)))
         slots = self.dense.slots[~design.layout.has_prior[self.dense.slots]]  # a prior holds what a sample misses
         ratios = sample.mean_squares[slots] / objective.mean_squares[slots]
         return sample if ((ratios > 1 / 2) & (ratios < 2)).all() else None
+
+    @cached_property
+    def _sample_size(self) -> int:
+        design = self.objective.design
+        if design.rows < 12_000 or not self.dense or self.objective.penalty.earlier:
+            return 0
+        wanted = max(30 * self.side * design.outputs, min(design.rows / 16, SAMPLE_CELLS / (1 + design.columns)))
+        needed = self._rows_needed(self.dense)
+        return int(max(needed, min(wanted, design.rows / 4))) if needed <= design.rows / 4 else 0
+
+    @cached_property
+    def few_rows(self) -> Design:
+        return self.objective.design.sample(4 * self.side)
+
+    def diagonal_suffices(self) -> bool:
+        """Whether many columns are no more correlated, in a few rows, than chance makes them."""
+        objective, design = self.objective, self.objective.design
+        is_plain = design.outputs == 1 and objective.family.newton and not design.layout.sparse_spans
+        if self.side < DEAR_SIDE or not is_plain or objective.penalty.has_l1 or not self._sample_size:
+            return False
+        assert self.dense
+        rows, units = self.few_rows, objective.mean_squares[self.slots] ** -0.5
+        gram = rows.sum(block_gram, self.dense) * (units / rows.total_weight) * units[:, None]
+        # With four rows a column, chance spreads the eigenvalues from 1/4 to 9/4 (Marchenko and Pastur).
+        unit = np.eye(self.side)
+        return not any(lapack.dpotrf(margin.T, overwrite_a=True)[1] for margin in (2.5 * unit - gram, gram - unit / 5))
 
     def _rows_needed(self, dense: Dense) -> float:
         design, moments = self.objective.design, self.objective.moments
@@ -142,7 +162,7 @@ class Curvature:
     def cost(self, effort: int) -> float:
         """Of one measurement, roughly, in passes. Counted and never timed, so that every run decides alike."""
         design = self.objective.design
-        rows = self.sample.design.rows if effort == FROM_SAMPLE and self.sample else design.rows
+        rows = (effort <= FROM_SAMPLE and self._sample_size) or design.rows
         outputs, numbers = design.outputs, design.layout.bias if self.dense else 0
         matrices = max(1, outputs * (outputs - 1) // 2) if self.joint else outputs
         a_row = numbers**2 + 25 * (numbers + ROW_OVERHEAD) * (1 + design.columns - design.layout.bias)
@@ -156,8 +176,9 @@ class Curvature:
         if effort == FROM_SAMPLE and not self.sample:
             effort = FROM_ALL_ROWS
         most = FROM_ALL_ROWS if self.objective.penalty.has_l1 or self.objective.penalty.earlier else IN_BASIS
-        while not (measured := self._measure(weights, smoothing, effort)).sound and effort < most:
-            effort += 1
+        measured = self._measure(weights, smoothing, effort)
+        while effort < most and not measured.sound:
+            measured = self._measure(weights, smoothing, effort := effort + 1)
         return measured, effort
 
     def _measure(self, weights: Floats, smoothing: float, effort: int) -> Preconditioner:
@@ -170,7 +191,8 @@ class Curvature:
         if objective.penalty.has_l2 and self.side:
             penalty = objective.penalty.curvature(self.slots)
             penalty = penalty if vectors is None else vectors.T @ penalty @ vectors
-            matrices = matrices + np.kron(np.eye(matrices.shape[1] // len(penalty)), penalty)
+            copies = matrices.shape[1] // len(penalty)
+            matrices = matrices + (penalty if copies == 1 else np.kron(np.eye(copies), penalty))
         diagonal = None if self.all_dense else hessian.diagonal
         return Preconditioner(objective, self.dense, matrices, diagonal, vectors, self.bands(weights, smoothing))
 
@@ -189,7 +211,14 @@ class Curvature:
 
     def hessian(self, weights: Floats, smoothing: float = 0.0, effort: int = FROM_ALL_ROWS) -> Hessian:
         """Of the mean loss alone. With the most effort, its matrices are in the directions of `basis`."""
-        loss = self.objective.loss._replace(smoothing=smoothing)
+        objective, loss = self.objective, self.objective.loss._replace(smoothing=smoothing)
+        if effort == IN_BASIS:  # which depends on the penalty
+            return self._hessian(weights, loss, effort)
+        arrays = self.slots, *objective.scaling, weights[:0] if self.constant else weights
+        key = loss, effort, *(array.tobytes() for array in arrays)
+        return objective.design.kept("hessian", key, lambda: self._hessian(weights, loss, effort))
+
+    def _hessian(self, weights: Floats, loss: Loss, effort: int) -> Hessian:
         diagonal = np.zeros(weights.shape) if self.all_dense else self._diagonal(weights, loss)
         if not self.side:
             return Hessian(self.slots, np.empty((1, 0, 0)), diagonal)
@@ -207,10 +236,19 @@ class Curvature:
         return diagonal
 
     def _grams(self, weights: Floats, loss: Loss, effort: int) -> Floats:
+        if effort == DIAGONAL:
+            rows = self.few_rows
+            lines = own_curvatures(rows.whole, *self.objective.for_kernels(weights), loss)
+            return np.diag(self.objective.mean_squares[self.slots] * (lines.sum() / rows.total_weight))[None]
         design = self.sample.design if effort == FROM_SAMPLE and self.sample else self.objective.design
         vectors = self.basis.vectors if effort == IN_BASIS else None
         from_rows = vectors if effort == IN_BASIS and self.basis.delicate else None
         at = (*self.objective.for_kernels(weights), None if self.constant else loss)
+        if design is not self.objective.design and self.objective.design.layout.bias >= DEAR_SIDE and len(weights) == 1:
+            # Twice as fast, and far less noisy than the sample, unless columns are nearly collinear.
+            rough = design.sum(_block_grams, *at, self.dense, self.joint, None, np.float32) / design.total_weight
+            if np.isfinite(rough).all() and factored(rough[0])[2] > ROUGHLY_SINGULAR:
+                return rough
         grams = design.sum(_block_grams, *at, self.dense, self.joint, from_rows) / design.total_weight
         return grams if vectors is from_rows or vectors is None else vectors.T @ grams @ vectors
 

@@ -31,11 +31,11 @@ class Dense:
             self._centre, self._scale = (part[every_slot] for part in objective.scaling)
             self._centre[: self._numbers], self._scale[: self._numbers] = 0, 1
 
-    def gram(self, block: Block, factors: Floats) -> Floats:
+    def gram(self, block: Block, factors: Floats, precision: type = float) -> Floats:
         """XᵀX of the rows times `factors`, without expanding the sparse block."""
-        scaled = np.empty((len(factors), self._numbers))
+        scaled: Floats = np.empty((len(factors), self._numbers), float if self.spans else precision)
         fill_scaled(block, self.scaling, factors, scaled)
-        gram = scaled.T @ scaled
+        gram = (scaled.T @ scaled).astype(float, copy=False)
         if self.spans:
             half, bias = np.zeros((self._size, self._size)), self._numbers - 1
             add_entry_products(block, self._positions[self._numbers :], scaled, factors, half)
@@ -44,6 +44,22 @@ class Dense:
                 half -= np.outer(self._centre, half[:, bias] + half[bias] - self._centre * half[bias, bias])
             gram = (half + half.T) * self._scale * self._scale[:, None]
         return gram if len(self._trained) == self._size else gram[self._trained][:, self._trained]
+
+    def grams(self, block: Block, row_weights: Floats, vectors: Floats | None) -> Floats:
+        """XᵀX under each line of weights, perhaps in other directions."""
+        side = len(self.slots) if vectors is None else vectors.shape[1]
+        grams, (firsts, seconds) = np.zeros((len(row_weights), side, side)), np.triu_indices(side)
+        step = max(256, 2**20 // side**2)
+        for rows, matrix in self.expanded(block):
+            matrix, own = matrix if vectors is None else matrix @ vectors, row_weights[:, rows]
+            if len(own) < side / 4 or side > 128:
+                scaled = matrix * np.sqrt(own[:, :, None])
+                grams += scaled.transpose(0, 2, 1) @ scaled
+                continue
+            for start in range(0, len(matrix), step):  # one large product serves all lines
+                some = matrix[start : start + step]
+                grams[:, firsts, seconds] += own[:, start : start + step] @ (some[:, firsts] * some[:, seconds])
+        return np.triu(grams) + np.triu(grams, 1).transpose(0, 2, 1)
 
     def expanded(self, block: Block) -> Iterator[tuple[slice, Floats]]:
         """Stretches of rows, with a column for each slot."""
@@ -108,14 +124,14 @@ def basis_by_svd(objective: Objective, dense: Dense) -> Basis:
     )
 
 
-def _block_gram(block: Block, dense: Dense) -> Floats:
+def block_gram(block: Block, dense: Dense) -> Floats:
     return dense.gram(block, root_weights(block))
 
 
 def basis_by_gram(objective: Objective, dense: Dense) -> Basis:
     """Far cheaper on large tables, but columns that agree to six digits count as collinear."""
     design, units = objective.design, _units(objective, dense.slots)
-    gram = design.sum(_block_gram, dense) / design.total_weight + objective.penalty.curvature(dense.slots)
+    gram = design.sum(block_gram, dense) / design.total_weight + objective.penalty.curvature(dense.slots)
     squares, directions = np.linalg.eigh(gram * units * units[:, None])
     kept = squares > 1e-13 * squares[-1]
     vectors = directions[:, kept] / np.sqrt(squares[kept]) * units[:, None]

@@ -6,13 +6,14 @@ sample, whose curvature also serves, and so is read only a few times.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from gdcore.kernels.types import Block, Floats, Scaling
 from gdcore.matrix.blocks import without_offsets
 from gdcore.objective.objective import Objective, Point, block_scores
-from gdcore.solvers.curvature import FROM_ALL_ROWS, FROM_SAMPLE, IN_BASIS, Curvature
+from gdcore.solvers.curvature import DIAGONAL, FROM_ALL_ROWS, FROM_SAMPLE, IN_BASIS, Curvature
 from gdcore.solvers.lasso import working_set_step
 from gdcore.solvers.state import NewtonState, Outcome
 
@@ -21,8 +22,9 @@ ROUNDING_LEVEL = 1e-30  # each tolerance is a share of the loss that a further s
 LARGE_TOLERANCE = 2e-9
 SMOOTH_TOLERANCE = 1e-5  # overlapping curves trade their last digits slowly, and no prediction feels it
 COARSE_TOLERANCE = 1e-4
+LENGTHS = (1.0, 0.5, 0.75, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0)
 FAR = 30.0  # a score that is as good as infinite
-FINEST_SMOOTHING = 1e-4  # of the loss
+FINEST_SMOOTHING, LARGE_GAP = 1e-4, 5e-5  # of the loss
 
 
 def _largest_move(block: Block, scaling: Scaling, weights: Floats, step: Floats) -> float:
@@ -37,7 +39,7 @@ class QuasiNewton:
         self.objective = objective
         self.curvature = Curvature(objective)
         design, complete = objective.design, self.curvature.complete
-        small = design.rows * design.columns <= SMALL_CELLS
+        self._is_small = small = design.rows * design.columns <= SMALL_CELLS
         # Curvature with terms left out can understate what remains, and takes long over the last digits.
         if design.layout.priors and not complete:
             tolerance = max(tolerance or 0, SMOOTH_TOLERANCE)
@@ -50,18 +52,30 @@ class QuasiNewton:
 
     def start(self, weights: Floats | None = None) -> bool:
         """Begins at `weights`, or at a start of its own choice. True if that start is worth an epoch."""
-        coarse = self._coarse_fit() if weights is None else None
+        is_diagonal = weights is None and self.curvature.diagonal_suffices()
+        coarse = self._coarse_fit() if weights is None and not is_diagonal else None
         smoothing = coarse.smoothing if coarse else 0.0
         if weights is None:
             weights = coarse.point.weights if coarse else self.objective.constant_model()
         if self.objective.family.kinked and not coarse:
             smoothing = self.objective.at(weights, with_gradient=False).loss
         point = self.objective.smoothed(smoothing).at(weights)
-        effort = FROM_ALL_ROWS if self.tolerance == ROUNDING_LEVEL else FROM_SAMPLE
+        effort = DIAGONAL if is_diagonal else FROM_ALL_ROWS if self.tolerance == ROUNDING_LEVEL else FROM_SAMPLE
         self.state = NewtonState(point, anchor=weights, step=weights, effort=effort, smoothing=smoothing)
         self._measure()
         self._plan()
         return bool(coarse or self.state.outcome)
+
+    def follow(self, before: NewtonState) -> bool:
+        """Begins where a fit of the same rows under another penalty ended, with its last pass and its curvature."""
+        if before.smoothing:
+            return self.start(before.point.weights)
+        point = replace(before.point, value=before.point.loss + self.objective.penalty.value(before.point.weights))
+        effort = int(np.clip(before.effort, FROM_SAMPLE, FROM_ALL_ROWS))
+        self.state = NewtonState(point, before.anchor, point.weights, steps_since_anchor=before.steps_since_anchor)
+        self._preconditioner, self.state.effort = self.curvature.at(before.anchor, 0.0, effort)
+        self._plan()
+        return bool(self.state.outcome)
 
     def resume(self, state: NewtonState) -> None:
         self.state = state
@@ -71,7 +85,7 @@ class QuasiNewton:
         state = self.state
         if point := self._line_search():
             self._remember(point)
-        elif state.pairs or state.steps_since_anchor or state.effort == FROM_SAMPLE:
+        elif state.pairs or state.steps_since_anchor or state.effort <= FROM_SAMPLE:
             state.effort = max(state.effort, FROM_ALL_ROWS)
             state.pairs = []
             self._measure()
@@ -111,13 +125,39 @@ class QuasiNewton:
         loss = self.objective.loss
         return score, 1e-14 * point.value + loss.family.blur(score, point.value, loss.constant)
 
+    @property
+    def _knows_the_loss(self) -> bool:
+        """As the quadratic that it is."""
+        return self.curvature.constant and self.curvature.complete and self.state.effort == FROM_ALL_ROWS
+
+    def _foreseen(self, step: Floats) -> Point | None:
+        """What a pass would give, unless the last digits are wanted or too many have cancelled."""
+        here, objective = self.state.point, self.objective
+        if not (self._knows_the_loss and self.curvature.latest and self.tolerance > ROUNDING_LEVEL):
+            return None
+        change, weights = self.curvature.latest.times(step), here.weights + step
+        if (
+            loss := here.loss + float(np.vdot(step, here.gradient + change / 2))
+        ) < 1e-3 * objective.moments.target_variance:
+            return None
+        errors = 2 * loss * objective.design.total_weight
+        return Point(weights, loss, errors, loss + objective.penalty.value(weights), here.gradient + change)
+
+    def _first_length(self) -> float:
+        """Without a coarse fit the start is far off, and a few rows tell how far. That saves two passes."""
+        state = self.state
+        if state.effort != DIAGONAL or state.steps:
+            return 1.0
+        few = replace(self.objective, design=self.curvature.few_rows)
+        return min(LENGTHS, key=lambda length: few.at(state.point.weights + length * state.step, False).value)
+
     def _line_search(self) -> Point | None:
         """The full step if it lowers the objective, else ever shorter ones, placed by a parabola."""
-        state, length = self.state, 1.0
+        state, length = self.state, self._first_length()
         objective = self.objective.smoothed(state.smoothing) if state.smoothing else self.objective
         here, slope, blur = state.point, -2 * state.decrement, self._rounding()[1]
         for _ in range(60):
-            there = objective.at(here.weights + length * state.step)
+            there = self._foreseen(length * state.step) or objective.at(here.weights + length * state.step)
             rise = there.value - here.value
             if rise <= 1e-4 * length * slope + blur:
                 return there
@@ -133,14 +173,14 @@ class QuasiNewton:
             point.weights - state.point.weights,
             self._gradient(point) - self._gradient(state.point),
         )
-        if np.vdot(step, change) > 1e-10 * state.decrement:
+        if np.vdot(step, change) > 1e-10 * state.decrement and not self._knows_the_loss:
             state.pairs = [*state.pairs[1 - self._memory :], (step, change)]
         state.idle = 0 if state.point.value - point.value > self._rounding()[1] else state.idle + 1
         state.point = point
         state.steps += 1
         state.steps_since_anchor += 1
-        if state.effort == FROM_SAMPLE and state.steps > 12 + self.curvature.cost(FROM_ALL_ROWS):
-            state.effort = FROM_ALL_ROWS
+        if state.effort <= FROM_SAMPLE and state.steps > 12 + self.curvature.cost(state.effort + 1):
+            state.effort += 1
             self._measure()
         elif self._curvature_is_stale():
             self._measure()
@@ -148,7 +188,11 @@ class QuasiNewton:
     def _curvature_is_stale(self) -> bool:
         """Measure again once the steps since the last time have cost as much, if there is anything to gain."""
         state, curvature = self.state, self.curvature
-        if curvature.constant or curvature.cost(state.effort) > 2 * state.steps_since_anchor:
+        if (
+            curvature.constant
+            or state.effort == DIAGONAL
+            or curvature.cost(state.effort) > 2 * state.steps_since_anchor
+        ):
             return False
         promise = state.decrement / state.point.value if state.point.value else 0.0
         if not curvature.all_dense or (state.effort > FROM_SAMPLE and not curvature.joint):
@@ -168,8 +212,11 @@ class QuasiNewton:
         """Chooses the next step, and sees whether it is worth taking."""
         state, weights, gradient = self.state, self.state.point.weights, self._gradient(self.state.point)
         if self.objective.penalty.has_l1:
-            step = None if self.curvature.dense else working_set_step(self.objective, gradient, weights)
-            state.step = self._preconditioner.step_with_l1(gradient, state.pairs, weights) if step is None else step
+            negligible = 1e-6 * self.tolerance * state.point.value  # even for correlated columns
+            step = None if self.curvature.dense else working_set_step(self.objective, gradient, weights, negligible)
+            state.step = (
+                self._preconditioner.step_with_l1(gradient, state.pairs, weights, negligible) if step is None else step
+            )
             gain = float(((abs(weights) - abs(weights + state.step)) @ self.objective.penalty.l1).sum())
         else:
             state.step, gain = self._preconditioner.step(gradient, state.pairs), 0.0
@@ -242,7 +289,12 @@ class QuasiNewton:
             return "converged"
         if state.decrement > 1e-3 * state.smoothing and state.idle < self._patience:
             return None
-        if state.smoothing <= max(max(FINEST_SMOOTHING, 10 * self.tolerance) * self._typical_loss(), score_blur):
+        typical = self._typical_loss()
+        if state.smoothing <= max(max(FINEST_SMOOTHING, 10 * self.tolerance) * typical, score_blur):
+            return "converged"
+        # What the smoothing adds to the loss bounds the duality gap. Among many rows, few are near enough to the kink.
+        gap = point.value - self.objective.penalty.value(point.weights) - point.loss + state.decrement
+        if not self._is_small and gap <= LARGE_GAP * typical:
             return "converged"
         state.smoothing /= 5
         state.point = self.objective.smoothed(state.smoothing).at(point.weights)

@@ -9,6 +9,7 @@ from scipy.linalg import blas, lapack
 
 from gdcore.kernels.lasso import CurvatureMatrix, minimize_lasso
 from gdcore.kernels.types import Floats
+from gdcore.matrix.layout import Indices
 from gdcore.objective.objective import Objective
 from gdcore.solvers.bands import Banded
 from gdcore.solvers.gram import Dense
@@ -19,16 +20,16 @@ Pairs = list[tuple[Floats, Floats]]
 NEARLY_SINGULAR = 1e-10  # the reciprocal of a condition number
 
 
-def _factored(matrix: Floats) -> tuple[Floats, Floats, bool]:
-    """A Cholesky factor at a unit diagonal, damped if it must be, those units, and whether it is sound."""
+def factored(matrix: Floats) -> tuple[Floats, Floats, float]:
+    """A Cholesky factor at a unit diagonal, damped if it must be, those units, and 1 / its condition number."""
     heights = matrix.diagonal()
     units = np.maximum(heights, 1e-30 * heights.max() + 1e-200) ** -0.5
     unit_matrix = matrix * units * units[:, None]
     for damping in (0.0, 1e-12, 1e-8, 1e-4, 1.0):
         upper, failed = lapack.dpotrf((unit_matrix + damping * np.eye(len(units)) if damping else unit_matrix).T)
         if not failed:
-            return upper, units, not damping and lapack.dpocon(upper, 1.0)[0] > NEARLY_SINGULAR
-    return np.eye(len(units)), units, False
+            return upper, units, 0.0 if damping else lapack.dpocon(upper, 1.0)[0]
+    return np.eye(len(units)), units, 0.0
 
 
 class Preconditioner:
@@ -48,8 +49,14 @@ class Preconditioner:
         self.slots = dense.slots if dense else np.empty(0, np.intp)
         levels = objective.design.layout.levels
         self._levels = [slots for span, slots in levels.items() if not dense or span not in dense.spans]
-        self.factors = [_factored(self._anchored(matrix)) for matrix in matrices if matrix.size]
-        self.sound = all(sound for *_, sound in self.factors)
+
+    @cached_property
+    def _factors(self) -> list[tuple[Floats, Floats, float]]:
+        return [factored(self._anchored(matrix)) for matrix in self.matrices if matrix.size]
+
+    @property
+    def sound(self) -> bool:
+        return all(condition > NEARLY_SINGULAR for *_, condition in self._factors)
 
     def _anchored(self, matrix: Floats) -> Floats:
         """Softmax ignores a shift of all classes. No gradient points that way, so any curvature will do there."""
@@ -77,7 +84,7 @@ class Preconditioner:
         out = np.zeros(gradient.shape) if self.diagonal is None else self._solve_diagonal(gradient, self.diagonal)
         dense = gradient.take(self.slots, axis=1)
         dense = dense if self.vectors is None else dense @ self.vectors
-        for (upper, units, _), part in zip(self.factors, dense.reshape(len(self.matrices), -1), strict=False):
+        for (upper, units, _), part in zip(self._factors, dense.reshape(len(self.matrices), -1), strict=False):
             np.multiply(units, lapack.dpotrs(upper, units * part)[0], out=part)
         out[:, self.slots] += dense if self.vectors is None else dense @ self.vectors.T
         return out
@@ -111,20 +118,34 @@ class Preconditioner:
             rest = blas.daxpy(step, rest, a=share - change @ rest / curvature)
         return rest.reshape(gradient.shape)
 
-    def step_with_l1(self, gradient: Floats, pairs: Pairs, weights: Floats) -> Floats:
+    def step_with_l1(self, gradient: Floats, pairs: Pairs, weights: Floats, negligible: float) -> Floats:
         """To the minimum of the same quadratic plus the l1 penalty."""
+        l1 = np.tile(self.objective.penalty.l1, len(weights))
+        if self.diagonal is None and len(self.matrices) == 1:
+            places, step = self._places[0], np.zeros(weights.shape)
+            own = gradient.ravel()[places], l1[places], weights.ravel()[places]
+            step.flat[places] = lasso_step(self._full_matrix(pairs), *own, negligible)
+            return step
         pairs = [(self._whitened(step, "step"), self._whitened(change, "gradient")) for step, change in pairs]
         gradient, matrix, start = self._whitened(gradient, "gradient"), self._quadratic(pairs), weights.ravel()
-        end, l1 = start.copy(), np.tile(self.objective.penalty.l1, len(weights))
-        if self.diagonal is None and len(self.matrices) == 1:
-            places, step = np.flatnonzero(matrix.block_of == 0), np.zeros(len(start))
-            full = self.matrices[0] + (matrix.columns[places] * matrix.signs) @ matrix.columns[places].T
-            step[places] = lasso_step(full, gradient.ravel()[places], l1[places], start[places])
-            return step.reshape(weights.shape)
+        end = start.copy()
         work = self.matrices.size + matrix.columns.size + len(start)
         scratch = np.zeros(self.matrices.shape[:2]), np.zeros(len(matrix.signs))
         minimize_lasso(matrix, gradient.ravel(), l1, start, end, *scratch, int(np.clip(1e9 / work, 20, 20_000)))
         return self._whitened((end - start).reshape(weights.shape), "back")
+
+    def _full_matrix(self, pairs: Pairs) -> Floats:
+        if not pairs:
+            return np.asarray(self.matrices[0])
+        updated = self._quadratic(pairs)
+        columns = updated.columns[self._places[0]]
+        return np.asarray(self.matrices[0] + (columns * updated.signs) @ columns.T)
+
+    @property
+    def _places(self) -> Indices:
+        """Of each matrix's rows, in the flattened weights."""
+        design = self.objective.design
+        return (np.arange(design.outputs)[:, None] * design.layout.width + self.slots).reshape(self.matrices.shape[:2])
 
     def _whitened(self, lines: Floats, role: Literal["step", "gradient", "back"]) -> Floats:
         """No l1 reaches a curve, so its variables may be any."""
@@ -135,8 +156,7 @@ class Preconditioner:
 
     def _quadratic(self, pairs: Pairs) -> CurvatureMatrix:
         """The curvature with the BFGS update of each pair, as two more columns."""
-        outputs, width = self._heights.shape
-        places = (np.arange(outputs)[:, None] * width + self.slots).reshape(self.matrices.shape[:2])
+        (outputs, width), places = self._heights.shape, self._places
         blocks = self.matrices * (1 + 1e-10 * np.eye(places.shape[1]))
         block_of, place_of = np.full((2, outputs * width), -1, np.int32)
         block_of[places], place_of[places] = np.indices(places.shape)

@@ -10,7 +10,7 @@ from gdcore.solvers import divergence
 from gdcore.solvers.auto import AutoSolver
 from gdcore.solvers.exact import ExactSolver
 from gdcore.solvers.solver import Solver
-from gdcore.solvers.state import EpochResult, State, StopReason
+from gdcore.solvers.state import EpochResult, NewtonState, State, StopReason
 from gdcore.solvers.textbook import TextbookSolver
 
 
@@ -18,10 +18,12 @@ class _TimeIsUp(Exception):
     pass
 
 
-def solver_for(objective: Objective, state: State, tolerance: float | None = None) -> Solver:
+def solver_for(
+    objective: Objective, state: State, tolerance: float | None = None, after: NewtonState | None = None
+) -> Solver:
     match state.options.method:
         case "auto":
-            return AutoSolver(objective, state, tolerance)
+            return AutoSolver(objective, state, tolerance, after)
         case "exact":
             return ExactSolver(objective, state)
     return TextbookSolver(objective, state)

@@ -96,7 +96,11 @@ def _columns(matrix: Any, parts: Sequence[Part]) -> Iterator[Column]:
             yield Column(name, "number", cells.tocsr() if is_sparse(cells) else _canonical(_numbers(cells)))
             continue
         cells = cells.toarray() if is_sparse(cells) else cells
-        yield _category(name, cells[:, 0]) if form == CATEGORY else Column(name, "number", _numbers(cells))
+        yield _category(name, cells[:, 0]) if form == CATEGORY else Column(name, "number", _dense(cells))
+
+
+def _dense(cells: NDArray[Any]) -> NDArray[Any]:
+    return cells if cells.dtype == np.float32 else _numbers(cells)
 
 
 def _numbers(cells: NDArray[Any]) -> NDArray[np.float64]:

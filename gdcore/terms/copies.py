@@ -53,7 +53,7 @@ def copies_among(table: Iterable[Column], targets: Floats) -> tuple[Indices | No
 
 def _is_continuous(columns: Sequence[Any], different: Indices) -> bool:
     sample, possible = different[:: len(different) // SAMPLE_ROWS + 1], 1
-    for line in (line for values in columns if values.dtype == np.float64 for line in _lines(values[sample])):
+    for line in (line for values in columns if values.dtype.kind == "f" for line in _lines(values[sample])):
         possible *= (count := len(np.unique(line)))
         if possible >= 10 * len(different) or count >= max(10, 0.9 * len(sample)):
             return True

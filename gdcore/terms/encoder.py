@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gdcore.errors import Notice, TrainingError, among_rows, quoted
 from gdcore.kernels.types import Block, Floats
-from gdcore.matrix.blocks import new_block
+from gdcore.matrix.blocks import by_rows, new_block
 from gdcore.matrix.layout import Indices, Layout
 from gdcore.matrix.threads import in_order
 from gdcore.tables.table import Column
@@ -128,8 +128,8 @@ class Encoder:
         return np.array([fill for term in self._dense for fill in term.fills])[:, None]
 
     def _dense_block(self, parts: list[Floats], count: int, rows: Indices | None, allocate: Allocate) -> Floats:
-        if len(parts) == 1 and parts[0].ndim == 2 and np.isnan(self._fills).all():  # the caller's array, uncopied
-            return parts[0] if rows is None else parts[0][rows]
+        if len(parts) == 1 and parts[0].ndim == 2 and np.isnan(self._fills).all():
+            return by_rows(parts[0], rows)
         lines = [line for part in parts for line in (part.T if part.ndim == 2 else [part])]
         numbers = allocate((count, len(lines)), np.float64)
 
