@@ -3,10 +3,10 @@
 import sys
 import warnings
 
-from bench import additive, epochs, fitting, report, selection, serving
+from bench import additive, epochs, fitting, predicting, report, selection, serving
 from gdcore import warmup
 
-PARTS = (*fitting.PARTS, *selection.PARTS, *epochs.PARTS, *serving.PARTS, *additive.PARTS)
+PARTS = (*fitting.PARTS, *selection.PARTS, *epochs.PARTS, *serving.PARTS, *predicting.PARTS, *additive.PARTS)
 ON_REQUEST = (additive.ebm,)
 
 if __name__ == "__main__":

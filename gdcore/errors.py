@@ -27,6 +27,8 @@ def grouped(notices: Iterable[Notice]) -> list[Notice]:
 
 
 def _merged(group: list[Notice]) -> Notice:
+    if len(group) == 1 and (group[0].columns or group[0].column is None):
+        return group[0]
     names = [one.columns or ([] if one.column is None else [one.column]) for one in group]
     message = " ".join(one.message for one in group)
     if len(group) > 3:

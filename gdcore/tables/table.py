@@ -26,7 +26,7 @@ class Fault(NamedTuple):
         return TrainingError(self.code, f"{where} {quoted(name)} holds {self.content}", name, self.row)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # never changed, but a frozen one takes five times as long to make
 class Column:
     """Numbers and dates (days since 1970) are float64, NaN where missing.
 

@@ -12,7 +12,7 @@ from gdcore.matrix.design import are_counts
 from gdcore.matrix.layout import Span
 from gdcore.options import Label
 from gdcore.tables.levels import any_case_words, as_category, code_table, find_level, in_natural_order, places_of
-from gdcore.tables.table import Column, ColumnType
+from gdcore.tables.table import NO_LEVEL, Column, ColumnType
 from gdcore.tables.text import level_text
 from gdcore.terms.expressions import Expression, Lookup, apply
 from gdcore.terms.term import Axis, Columns, Entries, Input, TrainingRows
@@ -186,6 +186,8 @@ class Category(Input, frozen=True):
         return notices
 
     def notices(self, column: Column) -> list[Notice]:
+        if column.type == "category" and self._places.keys() >= {*column.levels} and NO_LEVEL not in column.values:
+            return []
         return self._empty_cell_notices(column) + self.unseen_notices(column)
 
     def unseen_notices(self, column: Column) -> list[Notice]:

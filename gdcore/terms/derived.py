@@ -1,11 +1,13 @@
 """A category that is computed from numbers: the bands of `cut`, or a part of a date."""
 
 from collections.abc import Sequence
+from functools import cached_property, reduce
 from itertools import pairwise
 
 import numpy as np
 
-from gdcore.kernels.types import Floats
+from gdcore.kernels.types import Codes, Floats
+from gdcore.tables.levels import code_table
 from gdcore.tables.table import Column
 from gdcore.tables.text import level_text
 from gdcore.terms.category import Category
@@ -19,7 +21,7 @@ _EMPTY = -1.0  # no level is negative
 
 def derived_column(quantity: Quantity, columns: Columns) -> Column:
     """A row is empty where any of its cells is."""
-    is_empty = np.any([columns[one.name].missing for one in quantity.columns], axis=0)
+    is_empty = reduce(np.logical_or, [columns[one.name].missing for one in quantity.columns])
     return Column(quantity.name, "number", np.where(is_empty, np.nan, quantity.values(columns)))
 
 
@@ -38,6 +40,17 @@ class Derived(Category, frozen=True):
 
     def column(self, columns: Columns) -> Column:
         return derived_column(self.quantity, columns)
+
+    @cached_property
+    def _known(self) -> tuple[Floats, Codes]:
+        """Rising numbers and their codes. The last is NaN, for empty cells."""
+        levels = sorted((*self.levels, *self.pooled), key=float)
+        return np.array([*map(float, levels), np.nan]), code_table(list(map(self.code_of, levels)), self.missing_code)
+
+    def values(self, columns: Columns) -> Codes:
+        numbers, (known, codes) = self.column(columns).values, self._known
+        places = known.searchsorted(numbers)
+        return np.where((known[places] == numbers) | np.isnan(numbers), codes[places], np.int32(self.unseen_code))
 
     @property
     def tick_labels(self) -> list[str]:

@@ -95,10 +95,10 @@ class Encoder:
     def notices(self, columns: Iterable[Column]) -> list[Notice]:
         """About cells that the terms have to stand in for."""
         by_name = {column.name: column for column in columns}
-        notices = [notice for name, column in by_name.items() for notice in self.inputs[name].notices(column)]
-        return notices + [
-            notice for one in self._further_categories for notice in one.unseen_notices(one.column(by_name))
-        ]
+        inputs = self.inputs
+        notices = [notice for name, column in by_name.items() for notice in inputs[name].notices(column)]
+        unseen = (one for one in self._further_categories if np.count_nonzero(one.values(by_name) == one.unseen_code))
+        return notices + [notice for one in unseen for notice in one.unseen_notices(one.column(by_name))]
 
     def encode(
         self, columns: Iterable[Column], count: int, rows: Indices | None = None, allocate: Allocate = np.empty
@@ -135,7 +135,8 @@ class Encoder:
 
         def fill_stretch(stretch: tuple[slice, Any]) -> None:
             by_column = np.array([line[stretch[1]] for line in lines])
-            np.copyto(by_column, self._fills, where=np.isnan(by_column))
+            if np.count_nonzero(is_empty := np.isnan(by_column)):
+                np.copyto(by_column, self._fills, where=is_empty)
             numbers[stretch[0]] = by_column.T
 
         if lines:

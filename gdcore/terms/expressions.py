@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -108,14 +108,17 @@ def apply(function: str, *arguments: Any) -> Call:
 
 def evaluate(expression: Arithmetic, columns: Mapping[str, Column]) -> Any:
     """NaN where any part of it has no finite value."""
-    match expression:
-        case Cell(name, fill):
-            values = columns[name].values
-            return np.where(empty, fill, values) if (empty := np.isnan(values)).any() else values
-        case Call("is.na", (Cell(name),)):
-            return np.isnan(columns[name].values).astype(float)
-        case Call(function, arguments):
-            with np.errstate(all="ignore"):
-                values = FUNCTIONS[function](*(evaluate(argument, columns) for argument in arguments))
-            return np.where(np.isinf(values), np.nan, values) if function in PARTIAL else values
-    return expression
+    with np.errstate(all="ignore"):
+        return _evaluated(expression, columns)
+
+
+def _evaluated(node: Arithmetic, columns: Mapping[str, Column]) -> Any:
+    if type(node) is Cell:
+        values = columns[node.column].values
+        return np.where(empty, node.fill, values) if np.count_nonzero(empty := np.isnan(values)) else values
+    if type(node) is not Call:
+        return node
+    if node.function == "is.na":
+        return np.isnan(columns[cast(Cell, node.arguments[0]).column].values).astype(float)
+    values = FUNCTIONS[node.function](*[_evaluated(argument, columns) for argument in node.arguments])
+    return np.where(np.isinf(values), np.nan, values) if node.function in PARTIAL else values

@@ -1,6 +1,7 @@
 """A number or a date: one weight."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -83,19 +84,26 @@ class Number(Input, frozen=True):
     def column_at(self, positions: Floats) -> Column:
         return Column(self.name, self.type, positions)
 
+    @cached_property
+    def _stand_in(self) -> str:
+        return "the training mean, " + (date_text(self.fill, "T", 1) if self.type == "date" else f"{self.fill:.6g}")
+
     def training_notices(self, column: Column, _fit_bias: bool) -> list[Notice]:
-        mean = date_text(self.fill, "T", 1) if self.type == "date" else f"{self.fill:.6g}"
-        return self._filled_notices(column, f"the training mean, {mean}")
+        return self._filled_notices(column, self._stand_in)
 
     def notices(self, column: Column) -> list[Notice]:
-        least, most = self.plausible or (-np.inf, np.inf)
-        if len(column.values) == 1 and least <= column.values.item() <= most:  # far quicker to see without NumPy
-            return []
-        notices = self.training_notices(column, True)
-        if (far := (column.values < least) | (column.values > most)).any():
+        (least, most), values = self.plausible or (-np.inf, np.inf), column.values
+        if len(values) > 1:
+            is_usual = least <= np.minimum.reduce(values) and np.maximum.reduce(values) <= most
+            far: Any = () if is_usual else values[(values < least) | (values > most)]
+        else:  # far quicker without NumPy
+            is_usual = least <= (value := values.item()) <= most
+            far = () if is_usual or value != value else values
+        notices = [] if is_usual else self.training_notices(column, True)
+        if len(far):
             message = (
-                f"{quoted(self.name)} has {counted(int(far.sum()), 'value')} far outside the training data, such as "
-                f"{column.values[far.argmax()]:g}, where the mean was {self.fill:.6g}. Is it in the same unit?"
+                f"{quoted(self.name)} has {counted(len(far), 'value')} far outside the training data, such as "
+                f"{far[0]:g}, where the mean was {self.fill:.6g}. Is it in the same unit?"
             )
             notices.append(Notice(code="far_from_training", message=message, column=self.name))
         return notices

@@ -34,7 +34,7 @@ class Quantity(Term, frozen=True):
 
     def values(self, columns: Columns) -> Floats:
         values = np.asarray(evaluate(self.arithmetic, columns))
-        if not (is_valid := abs(values) <= limits.MAGNITUDE ** (1 / self.degree)).all():
+        if np.count_nonzero(is_valid := abs(values) <= limits.MAGNITUDE ** (1 / self.degree)) < is_valid.size:
             row = int(is_valid.argmin())
             cells = (f"{quoted(one.name)} is {one.values(columns)[row]:g}" for one in self.columns)
             cause = f"is out of range for {quoted(self.name)}: {' and '.join(cells)}."

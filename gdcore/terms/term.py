@@ -1,6 +1,7 @@
 """A term is the one thing that knows how columns become weights. A new kind is one subclass of `Term`."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -194,10 +195,14 @@ class Input(Term, frozen=True):
         raise NotImplementedError
 
     def _filled_notices(self, column: Column, stand_in: str) -> list[Notice]:
-        if not (count := int(np.count_nonzero(column.missing))):
-            return []
-        message = f"{quoted(self.name)} has {counted(count, 'empty cell')}. Empty cells get {stand_in}."
-        return [Notice(code="missing_filled", message=message, column=self.name)]
+        count = int(np.count_nonzero(column.missing))
+        return [_filled_notice(self.name, count, stand_in)] if count else []
+
+
+@lru_cache(maxsize=1024)  # a caller with empty cells meets the same ones in request after request
+def _filled_notice(name: str, count: int, stand_in: str) -> Notice:
+    message = f"{quoted(name)} has {counted(count, 'empty cell')}. Empty cells get {stand_in}."
+    return Notice(code="missing_filled", message=message, column=name, columns=[name])
 
 
 def default_term(column: Column, rows: TrainingRows) -> Term:

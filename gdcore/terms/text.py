@@ -114,10 +114,10 @@ class Text(Input, frozen=True):
         is_known = self._keys[places := self._keys.searchsorted(keys)] == keys
         rows = np.concatenate([texts[numbers >= 0], of_pairs[is_known]])
         slots = np.concatenate([numbers[numbers >= 0], len(self.words) + places[is_known]])
-        # The last line is for empty cells.
-        by_text = sparse.csr_array((np.ones(len(rows)), (rows, slots)), (len(column.levels) + 1, self.span.size))
-        values, owners = self._rarities[by_text.indices], np.arange(by_text.shape[0]).repeat(np.diff(by_text.indptr))
-        by_text.data = values / np.sqrt(np.bincount(owners, values**2))[owners]
+        owners, slots = np.divmod(np.unique(rows * (size := len(self._rarities)) + slots), size)
+        values, count = self._rarities[slots], len(column.levels) + 1  # the last line is for empty cells
+        values /= np.sqrt(np.bincount(owners, values**2))[owners]
+        by_text = sparse.csr_array((values, slots, owners.searchsorted(np.arange(count + 1))), (count, size))
         return by_text[column.values]
 
     def expression(self, _weights: Floats) -> Expression:

@@ -21,13 +21,13 @@ class Long:
     def __init__(self, items_of: Callable[[slice], Any], count: int, width: int = 1) -> None:
         self.items_of, self.stretches, self.cells = items_of, stretches(count, width), count * width
 
-    def _json(self, stretch: slice) -> bytes:
+    def json(self, stretch: slice) -> bytes:
         items = self.items_of(stretch)
         return items if isinstance(items, bytes) else orjson.dumps(items, option=orjson.OPT_SERIALIZE_NUMPY)
 
     def __iter__(self) -> Iterator[bytes]:
         for stretch in self.stretches:
-            text = self._json(stretch)
+            text = self.json(stretch)
             yield (b"," if stretch.start else text[:1]) + text[1 : None if stretch is self.stretches[-1] else -1]
 
 
@@ -39,7 +39,7 @@ def json_pieces(content: Any) -> bytes | Iterator[bytes]:
         if isinstance(value, BaseModel):
             return orjson.Fragment(value.model_dump_json())
         if len(value.stretches) == 1 and not longs:
-            return orjson.Fragment(b"".join(value))
+            return orjson.Fragment(value.json(value.stretches[0]))
         longs.append(value)
         return orjson.Fragment(_GAP)
 

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from functools import cache
 from typing import Annotated, Any, TypeVar, cast
 
 from fastapi import Depends, Header, Query, Request
@@ -12,7 +13,7 @@ from gdcore.errors import quoted, suggestion
 from gdserve import limits
 from gdserve.api.problems import invalid_option
 from gdserve.api.replies import add_header
-from gdserve.api.uploads import Upload, receiving
+from gdserve.api.uploads import Upload, received
 from gdserve.backend import Backend
 from gdserve.errors import Invalid, Malformed
 from gdserve.reading import parse_json
@@ -125,11 +126,16 @@ def json_object(upload: Upload) -> dict[str, Any]:
     return value
 
 
+@cache
+def _any_key(keys: tuple[str, ...]) -> re.Pattern[bytes]:
+    return re.compile(f'"(?:{"|".join(keys)})"'.encode())
+
+
 def object_with(upload: Upload, *keys: str) -> dict[str, Any] | None:
     """The body, if it is one JSON object that has one of these keys. Other bodies are tables."""
     if not upload.is_json_object or upload.size > limits.JSON_BYTES:
         return None
-    if isinstance(body := upload.source, bytes) and not any(f'"{key}"'.encode() in body for key in keys):
+    if isinstance(body := upload.source, bytes) and not _any_key(keys).search(body):
         return None
     try:
         value = json_object(upload)
@@ -148,7 +154,7 @@ def printable(filename: str) -> str | None:
 
 async def receive_options(request: Request) -> tuple[dict[str, Any], Upload]:
     """For routes that take no table: a JSON object, or form fields."""
-    async with receiving(request, limits.OPTIONS_BYTES) as upload:
+    with await received(request, limits.OPTIONS_BYTES) as upload:
         if upload.has_file:
             raise Invalid("invalid_body", "This route takes no file. POST it to /v1/train or /v1/datasets.")
         return merged(upload.fields, {} if upload.is_form else json_object(upload)), upload

@@ -42,7 +42,7 @@ class Middleware:
                 status = message["status"]
                 message["headers"] = [
                     *message["headers"],
-                    *((name.encode(), value.encode()) for name, value in scope["reply_headers"].items()),
+                    *scope["reply_headers"].items(),
                     (b"x-request-id", request_id),
                     (b"x-content-type-options", b"nosniff"),
                 ]

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 from fastapi import Request, Response
@@ -19,18 +19,20 @@ _FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[+-](?![\d.]+$)")
 
 def json_reply(content: BaseModel | dict[str, Any], status: int = 200, **headers: str) -> Response:
     body = json_pieces(content)
-    return (Response if isinstance(body, bytes) else StreamingResponse)(body, status, headers, "application/json")  # type: ignore[arg-type]
+    reply: Any = Response if isinstance(body, bytes) else StreamingResponse
+    return cast(Response, reply(body, status, headers or None, "application/json"))
 
 
 def add_header(request: Request, name: str, value: str) -> None:
     """To whatever reply this request gets."""
-    request.scope["reply_headers"][name] = value
+    request.scope["reply_headers"][name.encode()] = value.encode()
 
 
 def prefers(request: Request, media_type: str) -> bool:
     """Whether `Accept` ranks this type above JSON."""
     add_header(request, "vary", "Accept")
-    accept = ",".join(request.headers.getlist("accept")).lower()
+    lines = [value for name, value in request.scope["headers"] if name == b"accept"]
+    accept = b",".join(lines).decode("latin-1").lower()
     if media_type not in accept:
         return False
     ranks = {}

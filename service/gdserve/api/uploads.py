@@ -2,15 +2,15 @@
 
 import hashlib
 import tempfile
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 from fastapi import Request
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from gdserve import limits
 from gdserve.errors import Invalid, Malformed, TooLarge
@@ -67,6 +67,12 @@ class Upload:
     def is_json_object(self) -> bool:
         return not self.is_form and self.head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{"
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def close(self) -> None:
         if self._file:
             self._file.close()
@@ -119,23 +125,25 @@ class _Form:
             raise _too_large("The form, apart from its field named file,", limits.OPTIONS_BYTES)
 
 
-@asynccontextmanager
-async def receiving(request: Request, limit: int) -> AsyncIterator[Upload]:
-    """The upload's fields start with the query's."""
-    headers, query = request.headers, request.query_params.multi_items() if request.scope["query_string"] else []
-    upload, content_type = Upload(limit, query, "idempotency-key" in headers), headers.get("content-type", "")
+async def received(request: Request, limit: int) -> Upload:
+    """The upload's fields start with the query's. Use it in a `with`."""
+    query = request.query_params.multi_items() if request.scope["query_string"] else []
+    headers = dict(reversed(request.scope["headers"]))  # far quicker than Starlette's
+    upload = Upload(limit, query, b"idempotency-key" in headers)
+    content_type = headers.get(b"content-type", b"").decode("latin-1")
     upload.is_form = content_type.lower().startswith("multipart/form-data")
     most = limit + upload.is_form * 2 * limits.OPTIONS_BYTES
-    if int(headers.get("content-length", 0)) > most:
+    if int(headers.get(b"content-length", 0)) > most:
         raise _too_large("The upload", limit)
     try:
         if upload.is_form:
             await _receive_form(request, upload, content_type, most)
         else:
             await _pump(request, upload.write, most)
-        yield upload
-    finally:
+    except BaseException:
         upload.close()
+        raise
+    return upload
 
 
 async def _receive_form(request: Request, upload: Upload, content_type: str, most: int) -> None:
@@ -151,9 +159,12 @@ async def _receive_form(request: Request, upload: Upload, content_type: str, mos
 async def _pump(request: Request, write: Callable[[bytes], object], most: int) -> None:
     """In batches, and off the event loop, unless it is all small."""
     batch: list[bytes] = []
-    total = written = 0
-    async for chunk in request.stream():
-        batch.append(chunk)
+    total, written, has_more = 0, 0, True
+    while has_more:
+        if (message := await request.receive())["type"] == "http.disconnect":
+            raise ClientDisconnect
+        batch.append(chunk := message.get("body", b""))
+        has_more = message.get("more_body", False)
         if (total := total + len(chunk)) > most:
             raise _too_large("The upload", most)
         if total - written > 4 * IN_MEMORY_BYTES:

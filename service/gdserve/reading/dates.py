@@ -35,7 +35,7 @@ _SPELLINGS = [
         rf"q(?P<quarter>[1-4])[-/ ]{_YEAR}",
     )
 ]
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?)?")
+ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?)?")
 _HAS_DIGITS = re.compile(r"\d\d")
 
 
@@ -43,8 +43,8 @@ def parse_date(text: str, last_year: int = POSIX_LAST_YEAR) -> tuple[float, floa
     """The date with the day first, and with the month first. NaN for a way that does not fit."""
     if len(text) > 60 or not _HAS_DIGITS.search(text):
         return NEITHER
-    if _ISO.fullmatch(text):
-        return (days := _from_iso(text)), days
+    if ISO.fullmatch(text):
+        return (days := from_iso(text)), days
     found = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
     if not found:
         return NEITHER
@@ -55,7 +55,7 @@ def parse_date(text: str, last_year: int = POSIX_LAST_YEAR) -> tuple[float, floa
     return days, _from_parts(parts, parts["month"], parts["day"]) if "either" in parts else days
 
 
-def _from_iso(text: str) -> float:
+def from_iso(text: str) -> float:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:

@@ -14,14 +14,14 @@ from gdserve.reading.formats.detection import read_content
 from gdserve.reading.formats.json_tables import read_json_value
 from gdserve.reading.kept import Kept, kept_of_file, kept_of_table
 from gdserve.reading.layout import data_rows
-from gdserve.reading.one_row import one_row, parsed_row
 from gdserve.reading.request import Expected, Request, no_rows
 from gdserve.reading.source import Content, unpacked
 from gdserve.reading.sparse import as_expected, refuse_other_forms
+from gdserve.reading.typed_rows import LONGEST, parsed_rows, typed_rows
 from gdserve.schemas.reading import Reading, ReadOptions
 
-_JSON_ROW = Reading(format="json", header=True)
-_TEXT_ROW = Reading(format="json", header=True, encoding="utf-8")
+_JSON_VALUE = Reading(format="json", header=True)
+_JSON_TEXT = Reading(format="json", header=True, encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,10 @@ def read_file(
     keep: Sequence[str] = (),
 ) -> Read:
     """A table in any form, which is told from its content. `max_bytes` also holds once it is unpacked."""
-    if (
-        expected
-        and not keep
-        and _is_default(options, expected)
-        and (table := one_row(parsed_row(source, max_bytes), expected))
-    ):
-        return Read(table, _TEXT_ROW, [])
+    if expected and isinstance(source, bytes) and len(source) <= min(LONGEST, max_bytes):
+        table = _is_default(options, expected, keep) and typed_rows(parsed_rows(source), expected)
+        if table:
+            return Read(table, _JSON_TEXT, [])
     request = Request(options, expected, max_bytes, keep)
     found = read_content(unpacked(source, request), request)
     if isinstance(found, Table):
@@ -56,15 +53,15 @@ def read_file(
 
 def read_json(value: object, options: ReadOptions, expected: Expected | None = None, keep: Sequence[str] = ()) -> Read:
     """A table in JSON that is already parsed."""
-    if expected and not keep and _is_default(options, expected) and (table := one_row(value, expected)):
-        return Read(table, _JSON_ROW, [])
+    if expected and _is_default(options, expected, keep) and (table := typed_rows(value, expected)):
+        return Read(table, _JSON_VALUE, [])
     refuse_other_forms(expected)
     request = Request(options, expected, keep=keep, found={"format": "json"})
     return _with_reading(*_table(read_json_value(value, request), request), request)
 
 
-def _is_default(options: ReadOptions, expected: Expected) -> bool:
-    return not (options.model_fields_set or expected.reading.missing_values or expected.sparse_width)
+def _is_default(options: ReadOptions, expected: Expected, keep: Sequence[str]) -> bool:
+    return not (keep or options.model_fields_set or expected.reading.missing_values or expected.sparse_width)
 
 
 def _table(raw: RawTable, request: Request) -> tuple[Table, dict[str, Kept]]:

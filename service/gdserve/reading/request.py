@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, get_args
 
 from gdcore.errors import Notice, counted, quoted
 from gdcore.tables.table import ColumnType
@@ -23,6 +24,15 @@ class Expected:
     target: str | None = None  # places `y`, and unnamed rows that follow `layout` without the target
     levels: dict[str, frozenset[str]] = field(default_factory=dict)  # of the columns that are text
     sparse_width: int = 0  # where the needed columns are one sparse matrix
+
+    @cached_property
+    def of_type(self) -> dict[str, list[str]]:
+        return {kind: [name for name, own in self.types.items() if own == kind] for kind in get_args(ColumnType)}
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Each name that it knows, under itself."""
+        return {name: name for name in (*self.layout, *self.types)}
 
 
 @dataclass(slots=True)

@@ -61,7 +61,9 @@ def test_many_classes_end_at_the_optimum(classes):
     X, y = problem("logistic", 3000, 3, classes=classes)
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     peer = linear_model.LogisticRegression(C=1 / 30, solver="newton-cg", tol=1e-10).fit(X, y)
-    assert gdcore.fit(X, y, family="logistic", l2=0.01).probabilities(X) == pytest.approx(peer.predict_proba(X), abs=1e-6)
+    assert gdcore.fit(X, y, family="logistic", l2=0.01).probabilities(X) == pytest.approx(
+        peer.predict_proba(X), abs=1e-6
+    )
 
 
 def test_kinked_losses_on_many_rows_end_near_the_optimum():

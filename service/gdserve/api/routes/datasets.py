@@ -8,7 +8,7 @@ from gdserve.api import contract, inputs
 from gdserve.api.admission import admitted
 from gdserve.api.inputs import ONLY_DECLARED, After, IdempotencyKey, Limit, backend_of
 from gdserve.api.replies import json_reply
-from gdserve.api.uploads import Upload, receiving
+from gdserve.api.uploads import Upload, received
 from gdserve.backend import Backend
 from gdserve.datasets.catalog import described
 from gdserve.reading import Kept, read_file
@@ -26,7 +26,7 @@ router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 async def create_dataset(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
     """Stores a table, sent as the raw body or as the multipart field `file`, or joins stored datasets."""
     backend = backend_of(request)
-    async with receiving(request, backend.settings.max_upload_bytes) as upload:
+    with await received(request, backend.settings.max_upload_bytes) as upload:
         dataset = await admitted(
             request, partial(_create, backend, upload, inputs.once(request, idempotency_key, upload))
         )

@@ -13,7 +13,7 @@ from gdserve.api.admission import admitted
 from gdserve.api.inputs import backend_of
 from gdserve.api.predictions import prediction_fields, predictions_as_csv
 from gdserve.api.replies import json_reply, prefers
-from gdserve.api.uploads import Upload, receiving
+from gdserve.api.uploads import Upload, received
 from gdserve.backend import Backend
 from gdserve.datasets.conforming import conform
 from gdserve.errors import Invalid
@@ -28,7 +28,7 @@ from gdserve.schemas.reading import ReadOptions
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
 Options = TypeVar("Options", bound=BaseModel)
-INLINE_BYTES = 4096  # so little JSON is quicker to score than to hand to a thread
+INLINE_BYTES = 2**15  # so little JSON is quicker to score than to hand to a thread; less for many classes
 
 
 @router.post(
@@ -45,8 +45,9 @@ async def predict(request: Request) -> Response:
     backend, model, as_csv = backend_of(request), request.path_params["id"], prefers(request, "text/csv")
     ready = backend.models.ready_scorer(model)
     scorer = ready or await run_in_threadpool(backend.models.scorer, model)
-    async with receiving(request, backend.settings.max_upload_bytes) as upload:
-        if upload.size <= INLINE_BYTES and backend.kernels.default.is_set() and not as_csv and _is_plain_json(upload):
+    with await received(request, backend.settings.max_upload_bytes) as upload:
+        is_little = upload.size * (1 + len(scorer.model.table) // 8) <= INLINE_BYTES
+        if is_little and backend.kernels.default.is_set() and not as_csv and _is_plain_json(upload):
             return _predict(backend, scorer, upload, as_csv)
         return await admitted(request, partial(_predict, backend, scorer, upload, as_csv))
 
@@ -78,7 +79,7 @@ async def evaluate(request: Request, id: contract.ModelId) -> Response:
         read, options = _rows_to_evaluate(backend, upload, scorer)
         return scoring.evaluate(scorer, read.table, options, read.notices)
 
-    async with receiving(request, backend.settings.max_upload_bytes) as upload:
+    with await received(request, backend.settings.max_upload_bytes) as upload:
         return json_reply(await admitted(request, partial(judge, upload)))
 
 
@@ -92,7 +93,7 @@ async def measure_drift(request: Request, id: contract.ModelId) -> Response:
         read, _ = _rows(backend, upload, stored.encoding.expected, DriftOptions)
         return scoring.drift_of(stored, read.table, read.notices)
 
-    async with receiving(request, backend.settings.max_upload_bytes) as upload:
+    with await received(request, backend.settings.max_upload_bytes) as upload:
         return json_reply(await admitted(request, partial(measure, upload)))
 
 

@@ -11,7 +11,7 @@ from gdserve.api.inputs import IdempotencyKey, Prefer, backend_of
 from gdserve.api.predictions import prediction_fields
 from gdserve.api.problems import with_status
 from gdserve.api.replies import json_reply
-from gdserve.api.uploads import Upload, receiving
+from gdserve.api.uploads import Upload, received
 from gdserve.api.waiting import job_reply, job_within, wait_seconds
 from gdserve.backend import Backend
 from gdserve.datasets.catalog import described
@@ -45,7 +45,7 @@ async def train(request: Request, _prefer: Prefer = None, idempotency_key: Idemp
     backend = backend_of(request)
     if not idempotency_key and int(request.headers.get("content-length", 2**30)) > 2**20:
         await run_in_threadpool(backend.submissions.check_room)  # before a long upload, not after
-    async with receiving(request, backend.settings.max_upload_bytes) as upload:
+    with await received(request, backend.settings.max_upload_bytes) as upload:
         once = inputs.once(request, idempotency_key, upload)
         job_id, extras = await admitted(request, partial(_submit, backend, upload, once))
     inputs.created(request, "jobs", job_id)

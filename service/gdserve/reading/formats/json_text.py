@@ -33,6 +33,10 @@ def parse_whole(body: bytes, in_lines: bool = False, rows_before: int = 0) -> An
     return values if in_lines else values[0]
 
 
+def key_count(body: bytes) -> int:
+    return _structure(body).count(b":")
+
+
 def is_json_lines(body: bytes) -> bool:
     """Whether the first line closes a bracket and the next opens one."""
     start = first.end() if (first := _FIRST_LINE.match(body)) else len(body)
