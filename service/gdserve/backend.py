@@ -81,12 +81,13 @@ class Backend:
             self.memory,
             self.stopping,
         )
-        self._worker = Worker(context, Webhooks(settings, database, self.jobs, queue), self.kernels)
+        self._worker = Worker(context, Webhooks(settings, database, self.jobs, queue), self.kernels, queue)
         if database.shared:
             self._heartbeat = Heartbeat(
                 database, self.signals, self._worker.id, settings.worker_timeout, self._folder.scratch / "alive"
             )
-        self._worker.start(queue, settings.job_slots)
+        self._worker.start()
+        self.submissions.direct = self._worker.direct
 
     def _expire(self) -> None:
         if self.settings.keep_days:

@@ -48,9 +48,9 @@ class Jobs:
             rows, has_more = records.page(connection, query, jobs, limit, after)
             return JobPage(items=_documents(connection, list(rows)), has_more=has_more)
 
-    def count(self, status: Status, *conditions: sa.ColumnElement[bool]) -> int:
+    def count(self, status: Status) -> int:
         with self._database.read() as connection:
-            return connection.scalar(sa.select(sa.func.count()).where(jobs.c.status == status, *conditions)) or 0
+            return connection.scalar(sa.select(sa.func.count()).where(jobs.c.status == status)) or 0
 
     def cancel(self, job_id: str) -> None:
         """A run that is under way notices at its next write."""

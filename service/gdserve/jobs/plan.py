@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from gdcore import limits
@@ -20,7 +20,7 @@ from gdserve.datasets.catalog import Loaded
 from gdserve.datasets.encoding import Encoding
 from gdserve.datasets.source import encoding_of, known_source, new_source
 from gdserve.errors import Invalid
-from gdserve.memory import LARGEST_IN_MEMORY
+from gdserve.memory import LARGEST_IN_MEMORY, NEGLIGIBLE
 from gdserve.models.registry import Stored
 from gdserve.schemas.options import Hyperparameters, JobOptions
 
@@ -133,6 +133,13 @@ class Plan:
         return int(8 * cells) + (24 * len(terms) + 48 * MOST_PAIRS if formula and formula.is_auto else 0)
 
     def is_small(self) -> bool:
+        return self._work <= SMALL_WORK
+
+    def is_tiny(self) -> bool:
+        return self._work <= SMALL_WORK / 20 and self.memory() <= NEGLIGIBLE
+
+    @cached_property
+    def _work(self) -> float:
         options, work = self._options, 0.0
         an_epoch = 10_000 + self._rows * (len(self.selection.encoder.layout.spans) + 8) * self.source.outputs
         for combination in options.combinations():
@@ -140,4 +147,4 @@ class Plan:
             usual = 300 if trial.implied_method in TEXTBOOK else 20
             work += an_epoch * (usual if trial.epochs == "auto" or usual == 20 else trial.epochs)
         work *= CHOICE_WORK if self.source.chooses or options.l1 == "auto" else 1
-        return work * (options.folds or (FOLDS if options.search else 1)) <= SMALL_WORK
+        return work * (options.folds or (FOLDS if options.search else 1))

@@ -37,18 +37,25 @@ class Queue:
             retry_connection_errors=False,
         )
 
-    def add_run(self, connection: sa.Connection, job_id: str, run_number: int, urgent: bool = False) -> None:
+    def add_run(
+        self, connection: sa.Connection, job_id: str, run_number: int, urgent: bool = False, delay: float = 0
+    ) -> None:
         options: EnqueueOptions = {"queue_name": JOBS, "workflow_name": TRAIN, "priority": 1 if urgent else 2}
-        self._add(connection, options, f"{job_id}.{run_number}", job_id, run_number)
+        self._add(connection, options, f"{job_id}.{run_number}", delay, job_id, run_number)
+
+    def drop_first_runs(self, job_ids: list[str]) -> None:
+        self.client.delete_workflows([f"{job_id}.0" for job_id in job_ids])
 
     def add_webhook(self, connection: sa.Connection, job_id: str, attempt: int, delay: float = 0) -> None:
         options: EnqueueOptions = {"queue_name": WEBHOOKS, "workflow_name": NOTIFY}
+        self._add(connection, options, f"{job_id}.webhook.{attempt}", delay, job_id, attempt)
+
+    def _add(
+        self, connection: sa.Connection, options: EnqueueOptions, workflow_id: str, delay: float, *arguments: object
+    ) -> None:
+        options = {**options, "workflow_id": workflow_id, "app_version": VERSION}
         if delay:
             options["delay_seconds"] = delay
-        self._add(connection, options, f"{job_id}.webhook.{attempt}", job_id, attempt)
-
-    def _add(self, connection: sa.Connection, options: EnqueueOptions, workflow_id: str, *arguments: object) -> None:
-        options = {**options, "workflow_id": workflow_id, "app_version": VERSION}
         self.client.enqueue_in_transaction(connection, options, *arguments)
 
     def ended(self, *statuses: str) -> list[str]:

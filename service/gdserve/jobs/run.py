@@ -75,9 +75,9 @@ class RunContext:
 
 
 class Run:
-    def __init__(self, context: RunContext, job: sa.Row[Any]) -> None:
-        """`job` is the record as this run's claim left it."""
-        self._context, self._job = context, job
+    def __init__(self, context: RunContext, job: sa.Row[Any], planned: Plan | None = None) -> None:
+        """`job` is the record as this run's claim left it. `planned` is its submission's plan, if that is at hand."""
+        self._context, self._job, self._planned = context, job, planned
         self._mine = jobs.c.id == job.id, jobs.c.fence == job.fence, jobs.c.status == "running"
         self._plan: Plan | None = None
         self._recorder: Recorder | None = None
@@ -104,8 +104,8 @@ class Run:
             if not is_outdated(connection, job.request):
                 return
         request, data = JobOptions(**job.request[UPDATE]), context.datasets.load(job.dataset_id)
-        values, run = first_records(request, data, context.datasets, context.models)
-        self._plan = self._recorder = None
+        _, values, run = first_records(request, data, context.datasets, context.models)
+        self._plan = self._planned = self._recorder = None
         with self._writing(context.database.write(durable=False), **values) as connection:
             connection.execute(runs.update().where(runs.c.job_id == job.id), run)
             for table in (epochs, snapshots):
@@ -115,7 +115,7 @@ class Run:
 
     def _train(self) -> None:
         with computing(), on_interrupt_check(self._report_or_stop), ExitStack() as cleanup:
-            self._plan = plan = self._load(cleanup)
+            self._plan, self._planned = (plan := self._planned or self._load(cleanup)), None
             self._recorder = recorder = Recorder(self._job.id, plan.selection, self._progress["epochs_run"])
             setup = None
             if plan.source.chooses and not plan.selection.checkpoint.choice:

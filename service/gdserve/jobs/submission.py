@@ -3,10 +3,13 @@
 import time
 from typing import Any
 
+import sqlalchemy as sa
+
 from gdcore import storage
 from gdserve.datasets.catalog import Datasets, Loaded, hold
 from gdserve.errors import Busy
 from gdserve.jobs.catalog import Jobs
+from gdserve.jobs.direct import DELAY, DirectRuns
 from gdserve.jobs.plan import Plan, continued, gated
 from gdserve.jobs.queue import Queue
 from gdserve.jobs.updates import UPDATE
@@ -23,6 +26,8 @@ from gdserve.store.idempotency import Once
 from gdserve.store.signals import QUEUE, Signals
 from gdserve.store.tables import jobs, runs
 
+_QUEUED = sa.select(sa.func.count(), sa.func.count(jobs.c.started_at)).where(jobs.c.status == "queued")
+
 
 class Submissions:
     def __init__(
@@ -38,30 +43,38 @@ class Submissions:
     ) -> None:
         self._settings, self._database, self._datasets, self._models = settings, database, datasets, models
         self._jobs, self._queue, self._signals, self._memory = catalog, queue, signals, memory
+        self.direct: DirectRuns | None = None  # where this process has a worker
 
-    def check_room(self) -> None:
-        """A job that has made way, perhaps for this very request, takes no place."""
-        if self._jobs.count("queued", jobs.c.started_at.is_(None)) >= (limit := self._settings.max_queued_jobs):
+    def check_room(self) -> int:
+        """How many jobs wait. One that has made way, perhaps for this very request, takes no place."""
+        with self._database.read() as connection:
+            waiting, started = connection.execute(_QUEUED).one()
+        if waiting - started >= (limit := self._settings.max_queued_jobs):
             raise Busy("queue_full", f"The queue is at its limit of {limit:,} jobs. Try again shortly.", limit=limit)
+        return int(waiting)
 
     def submit(self, request: JobOptions, data: Loaded, once: Once, *, is_new: bool = False) -> str:
         """A dataset that `is_new` is stored with its job, so that a refusal leaves nothing behind."""
-        self.check_room()
+        waiting = self.check_room()
         if request.webhook_url is not None:
             check_webhook(request.webhook_url, self._settings)
-        job, run = self._records(request, data)
+        plan, job, run = self._records(request, data)
+        direct = self.direct if self.direct and not waiting and self.direct.takes(plan) else None
         with self._datasets.adding(data) if is_new else self._database.write() as connection:
             for dataset_id in filter(None, (not is_new and data.dataset.id, request.validation_dataset_id)):
                 hold(connection, str(dataset_id))
             connection.execute(jobs.insert(), job)
             connection.execute(runs.insert(), run)
             once.record(connection, job_id=job["id"])
-            self._queue.add_run(connection, job["id"], 0, urgent=job["small"])
-        self._signals.send(QUEUE)
+            self._queue.add_run(connection, job["id"], 0, job["small"], DELAY if direct else 0)
+        if direct:
+            direct.start(job, plan)
+        else:
+            self._signals.send(QUEUE)
         return str(job["id"])
 
-    def _records(self, request: JobOptions, data: Loaded) -> tuple[dict[str, Any], dict[str, Any]]:
-        (job, run), job_id = first_records(request, data, self._datasets, self._models), records.new_id("job")
+    def _records(self, request: JobOptions, data: Loaded) -> tuple[Plan, dict[str, Any], dict[str, Any]]:
+        (plan, job, run), job_id = first_records(request, data, self._datasets, self._models), records.new_id("job")
         self._memory.check(job["memory"], "This job")
         job |= {
             "id": job_id,
@@ -74,13 +87,13 @@ class Submissions:
             "fence": 0,
             "fruitless_runs": 0,
         }
-        return job, run | {"job_id": job_id}
+        return plan, job, run | {"job_id": job_id}
 
 
 def first_records(
     request: JobOptions, data: Loaded, datasets: Datasets, models: Models
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """What the request decides of a job's record and its run's."""
+) -> tuple[Plan, dict[str, Any], dict[str, Any]]:
+    """Its plan, and what the request decides of a job's record and its run's."""
     encoding, parent, request = None, None, gated(request)
     is_update = request.name is not None and request.name == request.warm_start
     update = {UPDATE: request.model_dump(exclude_unset=True, exclude={"dataset_id"})} if is_update else {}
@@ -100,4 +113,4 @@ def first_records(
         "notices": [notice.model_dump() for notice in plan.notices()],
     }
     state = compressed(storage.save(parent)) if (parent := plan.selection.parent) else None
-    return job, {"encoding": plan.encoding.packed(), "parent": state, "checkpoint": None}
+    return plan, job, {"encoding": plan.encoding.packed(), "parent": state, "checkpoint": None}

@@ -16,11 +16,12 @@ from gdserve import telemetry
 from gdserve.errors import Problem, StorageFull, Unavailable
 from gdserve.jobs import queue
 from gdserve.jobs.catalog import INTERNAL_ERROR
+from gdserve.jobs.direct import DirectRuns
+from gdserve.jobs.plan import Plan
 from gdserve.jobs.run import Interrupted, Run, RunContext, Superseded
 from gdserve.jobs.updates import wait_for_turn
 from gdserve.jobs.webhooks import Webhooks
 from gdserve.memory import Reservation
-from gdserve.schemas.jobs import UNFINISHED
 from gdserve.store import records
 from gdserve.store.faults import as_problem
 from gdserve.store.signals import QUEUE
@@ -28,6 +29,20 @@ from gdserve.store.tables import jobs
 
 FRUITLESS_RUNS = 5  # that end with their process and reach no checkpoint, before the job is blamed
 _ANY_WAITING = sa.select(sa.exists().where(jobs.c.status == "queued"))
+# Building a statement takes longer than running it, and a tiny job feels that.
+_CURRENT = jobs.c.id == sa.bindparam("job"), jobs.c.run_number == sa.bindparam("run"), jobs.c.finished_at.is_(None)
+_NEEDS = sa.select(jobs.c.memory, jobs.c.request).where(*_CURRENT)
+_CLAIM = (
+    jobs.update()
+    .where(*_CURRENT)
+    .values(
+        status="running",
+        started_at=sa.func.coalesce(jobs.c.started_at, sa.bindparam("now")),
+        fence=jobs.c.fence + 1,
+        fruitless_runs=jobs.c.fruitless_runs * sa.bindparam("counts") + 1,
+    )
+    .returning(jobs)
+)
 
 
 class Kernels:
@@ -51,10 +66,9 @@ class Kernels:
             self.default.set()
             self.all.set()
 
-    def wait_for(self, request: dict[str, Any]) -> None:
-        options = Options(**{name: value for name, value in request.items() if name in Options.model_fields})
+    def ready_for(self, options: Options) -> threading.Event:
         plain = options.implied_method in ("auto", "exact") and not options.l1 and not options.search
-        (self.default if plain and options.family in warmup.DEFAULT_FAMILIES else self.all).wait()
+        return self.default if plain and options.family in warmup.DEFAULT_FAMILIES else self.all
 
 
 def _wait_for(reservation: Reservation, size: int) -> bool:
@@ -66,14 +80,15 @@ def _wait_for(reservation: Reservation, size: int) -> bool:
 
 
 class Worker:
-    def __init__(self, context: RunContext, webhooks: Webhooks, kernels: Kernels) -> None:
-        self._context, self._webhooks, self._kernels = context, webhooks, kernels
+    def __init__(self, context: RunContext, webhooks: Webhooks, kernels: Kernels, durable_queue: queue.Queue) -> None:
+        self._context, self._webhooks, self._kernels, self._queue = context, webhooks, kernels, durable_queue
+        self.direct = DirectRuns(durable_queue, context.settings.job_slots, self._is_free_for, self._run_directly)
         # Alone with its database, a process finds its own interrupted jobs again under the same id.
         self.id = records.new_id("worker") if context.database.shared else "embedded"
         self._run_ended = threading.Event()
         self._runs: set[Run] = set()
 
-    def start(self, durable_queue: queue.Queue, concurrency: int) -> None:
+    def start(self) -> None:
         DBOS(
             config={
                 "name": queue.APPLICATION,
@@ -90,9 +105,9 @@ class Worker:
         )
         self._register(queue.TRAIN, self._run_job)
         self._register(queue.NOTIFY, lambda job_id, attempt, _: self._webhooks.attempt(job_id, attempt))
-        durable_queue.client.register_queue(queue.JOBS)
-        durable_queue.client.register_queue(queue.WEBHOOKS, worker_concurrency=16, polling_interval_sec=0.5)
-        queue.limit_here(concurrency)
+        self._queue.client.register_queue(queue.JOBS)
+        self._queue.client.register_queue(queue.WEBHOOKS, worker_concurrency=16, polling_interval_sec=0.5)
+        queue.limit_here(self._context.settings.job_slots)
         DBOS.launch()
         threading.Thread(target=self._keep_waking, name="waker", daemon=True).start()
 
@@ -144,46 +159,61 @@ class Worker:
         threading.Event().wait()  # the workflow stays unfinished, so the next process takes it up
         return None
 
-    def _run_job(self, job_id: str, number: int, is_retry: bool) -> None:
-        current = jobs.c.id == job_id, jobs.c.run_number == number, jobs.c.status.in_(UNFINISHED)
+    def _is_free_for(self, plan: Plan) -> bool:
+        settings, is_compiled = self._context.settings, self._kernels.ready_for(plan.request).is_set()
+        return (
+            is_compiled and max(len(self._runs), self.direct.count) < settings.job_slots and not settings.dask_scheduler
+        )
 
+    def _run_directly(self, job: dict[str, Any], plan: Plan) -> bool:
+        """Whatever goes wrong, the job's workflow tries again."""
+        with suppress(Exception):
+            self._run_in_turn(job["id"], 0, job["memory"], job["request"], plan=plan)
+            return True
+        return False
+
+    def _run_job(self, job_id: str, number: int, is_retry: bool) -> None:
+        self.direct.wait_for(job_id)
         with self._context.database.read() as connection:
-            job = connection.execute(sa.select(jobs.c.memory, jobs.c.request).where(*current)).first()
+            job = connection.execute(_NEEDS, {"job": job_id, "run": number}).first()
         if job is None:
             return
+        options = Options(**{name: value for name, value in job.request.items() if name in Options.model_fields})
+        self._kernels.ready_for(options).wait()
         with suppress(Superseded):
-            self._kernels.wait_for(job.request)
-            reservation = Reservation(self._context.memory)
-            try:
-                if wait_for_turn(self._context.database, job_id, job.request) and _wait_for(reservation, job.memory):
-                    self._run(self._claim(current, is_retry))
-                else:
-                    self._context.jobs.queue_again(job_id, number)
-            finally:
-                reservation.release()
+            self._run_in_turn(job_id, number, job.memory, job.request, is_retry)
 
-    def _claim(self, current: tuple[sa.ColumnElement[bool], ...], is_retry: bool) -> sa.Row[Any]:
+    def _run_in_turn(
+        self,
+        job_id: str,
+        number: int,
+        memory: int,
+        request: dict[str, Any],
+        is_retry: bool = False,
+        plan: Plan | None = None,
+    ) -> None:
+        reservation = Reservation(self._context.memory)
+        try:
+            if wait_for_turn(self._context.database, job_id, request) and _wait_for(reservation, memory):
+                self._run(self._claim(job_id, number, is_retry), plan)
+            else:
+                self._context.jobs.queue_again(job_id, number)
+        finally:
+            reservation.release()
+
+    def _claim(self, job_id: str, number: int, is_retry: bool) -> sa.Row[Any]:
         if self._context.stopping.is_set():
             raise Interrupted
-        claim = (
-            jobs.update()
-            .where(*current)
-            .values(
-                status="running",
-                started_at=sa.func.coalesce(jobs.c.started_at, time.time()),
-                fence=jobs.c.fence + 1,
-                fruitless_runs=1 if is_retry else jobs.c.fruitless_runs + 1,
-            )
-        )
+        values = {"job": job_id, "run": number, "now": time.time(), "counts": int(not is_retry)}
         with self._context.database.write(durable=False) as connection:
-            job = connection.execute(claim.returning(jobs)).first()
+            job = connection.execute(_CLAIM, values).first()
         if job is None:
             raise Superseded
         telemetry.log.info("job_id=%s status=running worker=%s", job.id, self.id)
         return job
 
-    def _run(self, job: sa.Row[Any]) -> None:
-        run = Run(self._context, job)
+    def _run(self, job: sa.Row[Any], plan: Plan | None) -> None:
+        run = Run(self._context, job, plan)
         self._runs.add(run)
         try:
             if job.fruitless_runs > FRUITLESS_RUNS:
