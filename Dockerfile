@@ -1,4 +1,4 @@
-FROM python:3.12-slim
+FROM python:3.14-slim
 
 # The fonts are for names in any script in PNG plots.
 RUN apt-get update \

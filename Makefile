@@ -1,4 +1,5 @@
 PYTHON ?= python3
+MLSERVER_PYTHON ?= python3.12
 BIN := .venv/bin
 
 .PHONY: run test lowest check install lock openapi bench vendor
@@ -42,17 +43,18 @@ install: .venv/installed
 openapi: install
 	$(BIN)/gdserve openapi > openapi/openapi.json
 
-# Needs uv. The lock holds names and versions only, for every platform and for Python 3.11 and later.
+# Needs uv. The lock holds names and versions only, for every platform and for Python 3.14 and later.
 lock:
-	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
+	uv pip compile --quiet --universal --upgrade --python-version 3.14 --all-extras --no-header --no-annotate \
 		pyproject.toml -o requirements.lock
 
-# The peers live apart from the product's dependencies. H2O needs java, and the load tests need wrk.
+# The peers live apart from the product's dependencies. H2O needs java, the load tests wrk, and MLServer an older Python.
 bench: .peers/installed
 	.peers/main/bin/python -m bench $(ARGS)
 
 .peers/installed: requirements.lock bench/peers.txt bench/mlserver.txt
-	$(PYTHON) -m venv .peers/main .peers/mlserver
+	$(PYTHON) -m venv .peers/main
+	$(MLSERVER_PYTHON) -m venv .peers/mlserver
 	.peers/main/bin/python -m pip install --quiet -r requirements.lock -r bench/peers.txt -e .
 	.peers/mlserver/bin/python -m pip install --quiet -r bench/mlserver.txt
 	touch $@

@@ -48,7 +48,7 @@ class TrainingError(ValueError):
     def __reduce__(self) -> tuple[Any, ...]:  # so that it can come back from another process
         return type(self).__new__, (type(self), *self.args), vars(self)
 
-    def within(self, context: str, advice: str = "") -> "TrainingError":
+    def within(self, context: str, advice: str = "") -> TrainingError:
         return TrainingError(self.code, f"{context}: {self}{advice}", self.column, self.row)
 
 

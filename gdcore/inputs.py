@@ -66,7 +66,7 @@ class ArrayInput:
     notices: Sequence[Notice] = ()
 
     @classmethod
-    def learn(cls, X: Any, y: Any, row_weights: Any, categorical: Sequence[Any]) -> tuple["ArrayInput", Roles]:
+    def learn(cls, X: Any, y: Any, row_weights: Any, categorical: Sequence[Any]) -> tuple[ArrayInput, Roles]:
         matrix = arrays.as_matrix(X)
         known = cls(matrix.shape[1], arrays.parts_of(matrix, categorical))
         roles = known._roles(arrays.array_table(matrix, known.parts), y, row_weights)
@@ -102,7 +102,7 @@ class FrameInput:
     @classmethod
     def learn(
         cls, X: Any, y: Any, row_weights: Any, categorical: Sequence[Any], of_columns: dict[str, Any]
-    ) -> tuple["FrameInput", Roles]:
+    ) -> tuple[FrameInput, Roles]:
 
         cells = _named_cells(X)
         rows, names = _row_count(cells), list(cells)

@@ -42,7 +42,7 @@ class LinearModel:
     threshold: float | None = None
 
     @classmethod
-    def of(cls, encoder: Encoder, state: State, weights: Floats | None = None) -> "LinearModel":
+    def of(cls, encoder: Encoder, state: State, weights: Floats | None = None) -> LinearModel:
         """From the weights as trained: those of the state's last epoch, unless others are given."""
         assert state.last
         options, layout = state.options, encoder.layout

@@ -260,7 +260,7 @@ class Options(BaseModel, frozen=True, extra="forbid"):
             raise TrainingError("search_too_large", f"search has {count:,} combinations; the limit is {limits.TRIALS}.")
         return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
 
-    def trial(self, combination: dict[str, Label]) -> "Options":
+    def trial(self, combination: dict[str, Label]) -> Options:
         given = {name: value for name, value in self.given().items() if name not in ("search", "folds")}
         try:
             return Options(**given, **combination)

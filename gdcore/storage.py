@@ -3,15 +3,13 @@
 import base64
 import io
 from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ConfigDict, PlainSerializer, PlainValidator, TypeAdapter, with_config
 
 from gdcore.kernels.types import Floats
-
-Value = TypeVar("Value")
 
 
 def _array_to_text(array: Floats) -> str:
@@ -39,6 +37,6 @@ def save(value: object) -> bytes:
     return _adapter(kind).dump_json(value)
 
 
-def load(kind: type[Value], saved: bytes) -> Value:
+def load[Value](kind: type[Value], saved: bytes) -> Value:
     value: Value = _adapter(kind).validate_json(saved)  # type: ignore[arg-type]
     return value

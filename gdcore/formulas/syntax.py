@@ -40,7 +40,7 @@ class Node:
 
     kind: Literal["column", "number", "dot", "call", "group", "sign", "chain"]
     text: str
-    parts: tuple["Node", ...] = ()
+    parts: tuple[Node, ...] = ()
     formula: str = field(default="", compare=False, repr=False)
     at: int = field(default=0, compare=False)
     depth: int = field(default=1, compare=False)
@@ -49,7 +49,7 @@ class Node:
         parts = [part.written(backticks) for part in self.parts]
         if self.kind == "chain":
             operators = (operator if operator in ":^" else f" {operator} " for operator in self.text)
-            return parts[0] + "".join(map(str.__add__, operators, parts[1:]))
+            return parts[0] + "".join(map(str.__add__, operators, parts[1:], strict=True))
         if self.kind in ("call", "group"):
             return f"{self.text}({', '.join(parts)})"
         if self.kind == "column" and backticks and (self.text == "auto" or not re.fullmatch(_NAME, self.text)):
@@ -59,7 +59,7 @@ class Node:
     def calls(self, *functions: str) -> bool:
         return self.kind == "call" and self.text in functions
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         yield self
         for part in self.parts:
             yield from part.walk()

@@ -30,7 +30,7 @@ class Covariance:
         return int(self.root.shape[-1] + self.unbounded.shape[-1])
 
     @classmethod
-    def of(cls, objective: Objective, family: Likelihood, weights: Floats, is_limit: bool) -> "Covariance":
+    def of(cls, objective: Objective, family: Likelihood, weights: Floats, is_limit: bool) -> Covariance:
         dense, outputs = Dense(objective, objective.design.layout.sparse_spans), len(weights)
         expected = objective if family.canonical else _with_expected_targets(objective, weights)
         curvature, redundancy = Curvature(expected, dense), np.zeros(weights.shape[1])

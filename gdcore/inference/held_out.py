@@ -42,7 +42,7 @@ class Judgement:
     errors: Errors | None = None  # of a number target
     outcomes: Outcomes | None = None
 
-    def at(self, threshold: float) -> "Judgement":
+    def at(self, threshold: float) -> Judgement:
         assert self.outcomes
         (model, _, baseline), figures = vars(self.outcomes).values(), self.metrics
         return replace(self, metrics=figures | model.at(threshold), baseline=self.baseline | baseline.at(threshold))

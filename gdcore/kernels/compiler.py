@@ -4,15 +4,13 @@ import hashlib
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
@@ -32,7 +30,7 @@ def _can_cache(function: Callable[..., Any]) -> bool:
     return True
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """An entry point from Python, cached on disk."""
     # numba's cache misses an edit to a callee in another file, but it is keyed by this name.
     function.__qualname__ += f"_{_DIGEST}"
@@ -46,17 +44,17 @@ def callback(function: Callable[..., Any], signature: Any, callee: Callable[...,
     return numba.cfunc(signature, cache=_can_cache(function), fastmath=_REORDER, **_COMMON)(function)
 
 
-def routine(function: F) -> F:
+def routine[F: Callable[..., Any]](function: F) -> F:
     """A large part of kernels, compiled once."""
     return cast(F, register_jitable(fastmath=_REORDER, **_COMMON)(function))
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """A small part of kernels, compiled into each caller."""
     return cast(F, register_jitable(fastmath=_REORDER, forceinline=True, **_COMMON)(function))
 
 
-def formula(function: F) -> F:
+def formula[F: Callable[..., Any]](function: F) -> F:
     """Inlined, and evaluated in the order written, on which its accuracy depends."""
     return cast(F, register_jitable(fastmath={"contract"}, forceinline=True, **_COMMON)(function))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, cast
 
 import numpy as np
 
@@ -10,9 +10,6 @@ from gdcore.kernels.types import Block, Floats
 from gdcore.matrix.blocks import cut, take, with_targets
 from gdcore.matrix.layout import Indices, Layout
 from gdcore.matrix.threads import in_order
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 BLOCK_CELLS = 2**20
 ROW_OVERHEAD = 8  # a row's loss costs about as much as this many cells
@@ -50,7 +47,7 @@ class Design:
         self.total_weight = float(whole.row_weights.sum()) if len(whole.row_weights) else float(self.rows)
         self._kept: dict[str, tuple[object, Any]] = {}
 
-    def kept(self, kind: str, key: object, compute: Callable[[], Result]) -> Result:
+    def kept[Result](self, kind: str, key: object, compute: Callable[[], Result]) -> Result:
         """The last result of each kind is kept, for the fits along a path of penalties."""
         if (found := self._kept.get(kind)) is None or found[0] != key:
             found = self._kept[kind] = key, compute()
@@ -69,7 +66,7 @@ class Design:
         """Whole row weights count rows. Others have no unit, so each row is one."""
         return self.total_weight if self.row_weights is None or are_counts(self.row_weights) else self.rows
 
-    def map(
+    def map[**Arguments, Result](
         self,
         function: Callable[Concatenate[Block, Arguments], Result],
         *args: Arguments.args,
@@ -85,14 +82,14 @@ class Design:
             total += part
         return total
 
-    def weighted_by_class(self, factors: Sequence[float]) -> "Design":
+    def weighted_by_class(self, factors: Sequence[float]) -> Design:
         row_weights = np.array(factors)[self.whole.targets.astype(np.intp)]
         if self.row_weights is not None:
             row_weights *= self.row_weights
         return Design(self.layout, with_targets(self.whole, self.whole.targets, row_weights), self.classes)
 
-    def take(self, rows: Indices) -> "Design":
+    def take(self, rows: Indices) -> Design:
         return Design(self.layout, take(self.whole, rows), self.classes)
 
-    def sample(self, size: int) -> "Design":
+    def sample(self, size: int) -> Design:
         return self if size >= self.rows else self.take(spread_rows(self.rows, size))

@@ -10,13 +10,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, cached_property
 from itertools import islice, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import OpenBLASController, ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 TASK_ITEMS = 7  # at most. Each task costs two switches between threads.
 
@@ -60,7 +57,9 @@ if hasattr(os, "register_at_fork"):  # a child has none of the threads
     os.register_at_fork(after_in_child=pool.cache_clear)
 
 
-def in_order(function: Callable[[Item], Result], items: Sequence[Item], a_task: int = TASK_ITEMS) -> Iterator[Result]:
+def in_order[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item], a_task: int = TASK_ITEMS
+) -> Iterator[Result]:
     """Results in the order of `items`, so that their sum has the same bits at any number of threads."""
     if len(items) > 1:
         return _from_threads(function, items, a_task)
@@ -68,7 +67,9 @@ def in_order(function: Callable[[Item], Result], items: Sequence[Item], a_task: 
     return map(function, items)
 
 
-def _from_threads(function: Callable[[Item], Result], items: Sequence[Item], a_task: int) -> Iterator[Result]:
+def _from_threads[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item], a_task: int
+) -> Iterator[Result]:
     """Few tasks are queued at a time, so that jobs take turns and results do not pile up."""
     threads = thread_count()
     count = min(len(items), threads * math.ceil(len(items) / (threads * a_task)))

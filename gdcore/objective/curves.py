@@ -28,7 +28,7 @@ class Histogram:
     @classmethod
     def of(
         cls, link: Link, scores: Floats, targets: Floats, row_weights: Floats | None, threshold: object = None
-    ) -> "Histogram":
+    ) -> Histogram:
         """Of more than two classes, the event is that the likeliest is right. A band starts at `threshold`."""
         of_classes = np.asarray(LOGIT.probabilities(scores))
         if scores.shape[1] == 1:
@@ -40,12 +40,12 @@ class Histogram:
         return cls._summed(starts, starts.searchsorted(probabilities, "right") - 1, lines)
 
     @classmethod
-    def joined(cls, parts: Sequence["Histogram"]) -> "Histogram":
+    def joined(cls, parts: Sequence[Histogram]) -> Histogram:
         starts, bands = np.unique(np.concatenate([part.starts for part in parts]), return_inverse=True)
         return cls._summed(starts, bands, np.hstack([part.sums for part in parts]))
 
     @classmethod
-    def _summed(cls, starts: Floats, bands: Any, lines: Floats) -> "Histogram":
+    def _summed(cls, starts: Floats, bands: Any, lines: Floats) -> Histogram:
         sums = np.array([np.bincount(bands, line, len(starts)) for line in lines], float)
         return cls(starts[filled := sums[0] + sums[1] > 0], sums[:, filled])
 
@@ -115,12 +115,12 @@ class Pairs:
     MOST = 1_000
 
     @classmethod
-    def of(cls, link: Link, scores: Floats, targets: Floats) -> "Pairs":
+    def of(cls, link: Link, scores: Floats, targets: Floats) -> Pairs:
         taken = spread_rows(len(targets), cls.MOST)
         return cls(np.array([link.predictions(scores[taken]), targets[taken]], float), len(targets))
 
     @classmethod
-    def joined(cls, parts: Sequence["Pairs"]) -> "Pairs":
+    def joined(cls, parts: Sequence[Pairs]) -> Pairs:
         rows = sum(part.rows for part in parts)
         taken = (one.values[:, spread_rows(one.values.shape[1], -(-cls.MOST * one.rows // rows))] for one in parts)
         return cls(np.hstack(list(taken)), rows)
@@ -135,6 +135,6 @@ class Outcomes:
     pairs: Pairs | None = None  # of numbers, and of more than two classes
     baseline: Histogram | None = None  # where there is a threshold
 
-    def plus(self, other: "Outcomes") -> "Outcomes":
+    def plus(self, other: Outcomes) -> Outcomes:
         both = zip(vars(self).values(), vars(other).values(), strict=True)
         return Outcomes(*(own and type(own).joined([own, more]) for own, more in both))

@@ -10,7 +10,7 @@ from gdcore.kernels.losses import RowLoss, compile_for_descent, compile_for_pass
 from gdcore.kernels.types import CompiledLoss, Floats
 from gdcore.objective.links import IDENTITY, Link
 
-FAMILIES: dict[str, "Family"] = {}
+FAMILIES: dict[str, Family] = {}
 
 
 class Family:

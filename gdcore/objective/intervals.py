@@ -24,14 +24,14 @@ class Errors:
     rows: int
 
     @classmethod
-    def of(cls, loss: Loss, scores: Floats, targets: Floats) -> "Errors":
+    def of(cls, loss: Loss, scores: Floats, targets: Floats) -> Errors:
         means, deviations = loss.deviations(scores[:, 0])
         values = np.sort(np.nan_to_num((targets - means) / deviations))
         ranks = np.arange(1, MOST_ERRORS + 1) * len(values) // (MOST_ERRORS + 1)
         return cls(values if len(values) <= MOST_ERRORS else values[ranks], len(values))
 
     @classmethod
-    def joined(cls, parts: Sequence["Errors"]) -> "Errors":
+    def joined(cls, parts: Sequence[Errors]) -> Errors:
         values, rows = np.concatenate([part.values for part in parts]), sum(part.rows for part in parts)
         if rows <= MOST_ERRORS:
             return cls(np.sort(values), rows)

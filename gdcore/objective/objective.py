@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from gdcore.matrix.scaling import SparseUnits, mean_squares
 from gdcore.objective.family import Family, Loss
 from gdcore.objective.penalty import Penalty
 from gdcore.storage import Array, storable
-
-Result = TypeVar("Result")
 
 _NOT_WANTED = np.empty((0, 0))
 
@@ -128,17 +126,17 @@ class Objective:
             np.bincount(design.whole.targets.astype(np.intp), design.row_weights, design.classes) / design.total_weight
         )
 
-    def smoothed(self, smoothing: float) -> "Objective":
+    def smoothed(self, smoothing: float) -> Objective:
         return replace(self, loss=self.loss._replace(smoothing=smoothing))
 
-    def on(self, rows: Design) -> "Objective":
+    def on(self, rows: Design) -> Objective:
         return replace(self, design=rows, moments=measure(rows))
 
     def for_kernels(self, weights: Floats) -> tuple[Scaling, Floats]:
         """What a function of a block takes after the block."""
         return self.scaling, self.sparse.weights(weights) if self.design.layout.sparse_spans else weights
 
-    def map(self, function: Callable[..., Result], weights: Floats, *args: Any) -> Iterator[Result]:
+    def map[Result](self, function: Callable[..., Result], weights: Floats, *args: Any) -> Iterator[Result]:
         return self.design.map(function, *self.for_kernels(weights), *args)
 
     def scores(self, weights: Floats, rows: Design | None = None) -> Floats:

@@ -39,7 +39,7 @@ class Penalty:
         self.earlier: Quadratic | None = None
         self.odds = 0.0  # the weight of the earlier rows over that of the new
 
-    def after(self, earlier: Quadratic, weight: float) -> "Penalty":
+    def after(self, earlier: Quadratic, weight: float) -> Penalty:
         """Beside the mean loss of new rows of this total weight, it makes up the objective of old and new rows."""
         both = copy(self)
         both.earlier, both.odds = earlier, earlier.weight / weight

@@ -36,7 +36,7 @@ class Hessian:
         product.flat[places] = (self.matrices @ weights.ravel()[places][:, :, None])[:, :, 0]
         return product
 
-    def plus(self, other: "Hessian", factor: float = 1.0) -> "Hessian":
+    def plus(self, other: Hessian, factor: float = 1.0) -> Hessian:
         """In the shape of this one, which leaves out whatever of `other` does not fit."""
         heights, matrices = other.heights, self.matrices.copy()
         block_of, place_of = np.full((2, heights.size), -1)
@@ -49,11 +49,11 @@ class Hessian:
             matrix[alone, alone] += factor * heights.flat[places[alone]]
         return Hessian(self.slots, matrices, self.diagonal + factor * heights)
 
-    def with_added(self, heights: Floats) -> "Hessian":
+    def with_added(self, heights: Floats) -> Hessian:
         """`heights` are added to the diagonal of each output."""
         return self.plus(Hessian(self.slots[:0], np.empty((1, 0, 0)), heights + np.zeros(self.diagonal.shape)))
 
-    def scaled(self, factor: float) -> "Hessian":
+    def scaled(self, factor: float) -> Hessian:
         return Hessian(self.slots, self.matrices * factor, self.diagonal * factor)
 
 

@@ -34,9 +34,9 @@ def may_gain(source: Source, weights: int) -> bool:
     if weights * outputs <= FEWEST_WEIGHTS:
         return rows < 10 * weights and _may_be_wide(source, weights + 1)
     if source.groups is not None:
-        rows = source.groups.max() + 1
+        rows = float(source.groups.max() + 1)
     if (row_weights := source.row_weights) is not None:
-        rows = min(rows, row_weights.sum() ** 2 / (row_weights @ row_weights))
+        rows = min(rows, float(row_weights.sum() ** 2 / (row_weights @ row_weights)))
     if source.classes and weights * outputs < GAIN / 2 * rows:
         rows *= min(1, 4 * (1 - np.bincount(source.target.numbers.astype(np.intp)).max() / len(source.target.numbers)))
     return bool(weights * outputs >= GAIN / 2 * rows)
@@ -49,7 +49,7 @@ def needs_ridge(encoder: Encoder) -> bool:
 
 def _may_be_wide(source: Source, weights: int) -> bool:
     groups, _ = source.copies
-    return weights >= (len(source.target.numbers) if groups is None else groups.max() + 1)
+    return weights >= (len(source.target.numbers) if groups is None else int(groups.max()) + 1)
 
 
 def ridge_path(

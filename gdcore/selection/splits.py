@@ -19,7 +19,7 @@ class Splitter:
     groups: Any = None  # a number for each row, by which groups are also ordered
     times: Floats | None = None
 
-    def within(self, rows: Indices) -> "Splitter":
+    def within(self, rows: Indices) -> Splitter:
         groups, times = (None if part is None else part[rows] for part in (self.groups, self.times))
         return replace(self, targets=self.targets[rows], groups=groups, times=times)
 
@@ -44,7 +44,7 @@ class Splitter:
             is_held[groups[:-1][(ends - sizes[groups] / 2 < round(fraction * sizes[groups].sum()))[:-1]]] = True
         return _parts(is_held[of_rows])
 
-    def folds(self, count: int) -> "Folds":
+    def folds(self, count: int) -> Folds:
         if self.times is not None:
             periods = sum(self._later(fold / (count + 1)).astype(np.intp) for fold in range(1, count + 1))
             return Folds(np.unique(periods, return_inverse=True)[1] - 1, forwards=True)
@@ -76,7 +76,7 @@ class Folds:
         return np.flatnonzero(kept), np.flatnonzero(self.assigned == fold)
 
     @classmethod
-    def single(cls, parts: Parts) -> "Folds":
+    def single(cls, parts: Parts) -> Folds:
         assigned = np.full(sum(map(len, parts)), -1)
         assigned[parts[1]] = 0
         return cls(assigned)

@@ -20,7 +20,7 @@ class Banded(NamedTuple):
     factors: list[Floats]
 
     def solve(self, gradient: Floats) -> Floats:
-        return np.array(list(map(solved, self.factors, gradient)))
+        return np.array(list(map(solved, self.factors, gradient, strict=True)))
 
     def whitened(self, lines: Floats, role: Literal["step", "gradient", "back"]) -> Floats:
         """In the variables Lᵀ·w, whose curvature is 1; or `back` from those to the weights."""

@@ -44,7 +44,9 @@ def epoch_order(design: Design, order: str, seed: int, epoch: int) -> Order:
     shuffle(starts, (seed, epoch, 0))
     rows, done = np.empty(design.rows, np.uint32), 0
     for number, window in enumerate(np.array_split(starts, -(-len(starts) // WINDOW_BLOCKS)), start=1):
-        members = np.concatenate([np.arange(at, min(at + size, design.rows), dtype=np.uint32) for at in window])
+        members = np.concatenate(
+            [np.arange(at, min(at + size, design.rows), dtype=np.uint32) for at in window.tolist()]
+        )
         rows[done : done + len(members)] = _mixed(members, order, (seed, epoch, number))
         done += len(members)
     return rows

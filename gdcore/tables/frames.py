@@ -40,7 +40,7 @@ def named_cells(frame: Any) -> dict[str, Any]:
 def _as_table(frame: Any) -> Any:
     try:
         return pa.table(frame)
-    except (pa.ArrowException, TypeError):
+    except pa.ArrowException, TypeError:
         message = f"X is a {type(frame).__name__}, which holds no rows and columns. If it is lazy, collect it first."
         raise TrainingError("invalid_shape", message) from None
 
@@ -79,7 +79,7 @@ def _as_arrow(name: str, cells: Any) -> Any:
     try:
         array = cells.to_arrow() if hasattr(cells, "to_arrow") else cells
         array = array if isinstance(array, pa.ChunkedArray | pa.Array) else pa.array(array, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):  # Python objects of several types
+    except pa.ArrowException, OverflowError, TypeError:  # Python objects of several types
         array = _written(cells)
     if hasattr(cells, "iloc") and isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
         array = _written(cells)  # intervals and periods

@@ -44,7 +44,7 @@ class Column:
     unit: str | None = None  # that its cells carried, as 74 bhp does
     fault: Fault | None = None  # the cells at fault are missing
 
-    def checked(self) -> "Column":
+    def checked(self) -> Column:
         if self.fault:
             raise self.fault.error(self.name)
         return self
@@ -56,7 +56,7 @@ class Column:
         absent: NDArray[np.bool_] = self.values == NO_LEVEL if self.type == "category" else np.isnan(self.values)
         return absent
 
-    def take(self, rows: Any) -> "Column":
+    def take(self, rows: Any) -> Column:
         """Or all, where `rows` is None. Some levels may then be out of use."""
         return self if rows is None else replace(self, values=self.values[rows])
 

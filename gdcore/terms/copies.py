@@ -63,6 +63,6 @@ def _is_continuous(columns: Sequence[Any], different: Indices) -> bool:
 def _lines(values: Any) -> Iterable[Floats]:
     """Its columns; of a sparse matrix, those that hold anything."""
     if not is_sparse(values):
-        return np.atleast_2d(values.T)
+        return list(np.atleast_2d(values.T))
     by_column = values.tocsc()
     return (by_column[:, [column]].toarray() for column in np.flatnonzero(np.diff(by_column.indptr)))

@@ -64,10 +64,10 @@ class Encoder:
         return np.concatenate([np.array(term.named_slots, np.intp) + slots.start for term, slots in spans])
 
     @cached_property
-    def without_baselines(self) -> "Encoder":
+    def without_baselines(self) -> Encoder:
         return Encoder([term.without_baseline() for term in self.terms])
 
-    def extended(self, columns: Iterable[Column]) -> tuple["Encoder", Indices, NDArray[np.bool_]]:
+    def extended(self, columns: Iterable[Column]) -> tuple[Encoder, Indices, NDArray[np.bool_]]:
         """With the new levels of further rows; the earlier slot of each, the unseen for the new; and which are new."""
         by_name = {column.name: column for column in columns}
         terms, insertions = zip(*(term.extended(by_name) for term in self.terms), strict=True)

@@ -15,22 +15,22 @@ if TYPE_CHECKING:
 
 
 class Node:
-    def __add__(self, other: "Expression") -> "Call":
+    def __add__(self, other: Expression) -> Call:
         return apply("+", self, other)
 
-    def __sub__(self, other: "Expression") -> "Call":
+    def __sub__(self, other: Expression) -> Call:
         return apply("-", self, other)
 
-    def __mul__(self, other: "Expression") -> "Call":
+    def __mul__(self, other: Expression) -> Call:
         return apply("*", self, other)
 
-    def __truediv__(self, other: "Expression") -> "Call":
+    def __truediv__(self, other: Expression) -> Call:
         return apply("/", self, other)
 
-    def __floordiv__(self, other: "Expression") -> "Call":
+    def __floordiv__(self, other: Expression) -> Call:
         return apply("floor", self / other)
 
-    def __mod__(self, other: "Expression") -> "Call":
+    def __mod__(self, other: Expression) -> Call:
         return apply("%", self, other)
 
 
@@ -47,28 +47,28 @@ class Call(Node):
     """One of FUNCTIONS, or `is.na` of a cell. A sum or a product may have many arguments."""
 
     function: str
-    arguments: tuple["float | Cell | Call", ...]
+    arguments: tuple[float | Cell | Call, ...]
 
 
 @dataclass(frozen=True)
 class Lookup(Node):
     """By the level in a category's column."""
 
-    category: "Category"
+    category: Category
     values: Floats  # a line for each code; a column for each output, or one for all
 
 
 class Knots(NamedTuple):
     """Straight lines between rising knots, and flat beyond them."""
 
-    x: "Expression"
+    x: Expression
     knots: Floats
 
 
 class Keys(NamedTuple):
     """A place for each of these whole numbers, and a last one for all others."""
 
-    x: "Expression"
+    x: Expression
     keys: Floats
 
 

@@ -74,7 +74,7 @@ class Curve(Quantity, frozen=True):
     knots: list[float]
 
     @classmethod
-    def along(cls, quantity: Quantity, knots: Floats) -> "Curve":
+    def along(cls, quantity: Quantity, knots: Floats) -> Curve:
         return cls(name=quantity.name, columns=quantity.columns, arithmetic=quantity.arithmetic, knots=knots.tolist())
 
     def axis(self, _values: Floats) -> Axis:

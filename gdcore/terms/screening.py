@@ -53,7 +53,7 @@ class Outcome:
         return np.asarray(lines - np.average(lines, axis=1, weights=self.weights)[:, None])
 
     @cached_property
-    def ranked(self) -> "Outcome":
+    def ranked(self) -> Outcome:
         """Which a few extreme targets cannot sway."""
         if self.classes:
             return self

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,6 @@ from gdcore.terms.term import Term, TrainingRows, default_term
 from gdcore.terms.variables import Variables
 
 Mask = NDArray[np.bool_]
-AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 
 class Known(NamedTuple):
@@ -63,7 +62,7 @@ class Source:
         options: Options,
         missing: MissingPolicy = "impute",
         known: Known | None = None,
-        validation: "Callable[[Known], Source] | None" = None,
+        validation: Callable[[Known], Source] | None = None,
         allocate: Allocate = np.empty,
     ) -> None:
         """`validation` reads held-out rows that come apart from the table."""
@@ -91,7 +90,7 @@ class Source:
         self.chooses = bool(roles.formula and roles.formula.chooses)  # then `learn` gives only the terms to start from
         self.split_by = roles.time or self.group  # the column that decides which rows are held out
 
-    def resolved(self, options: AnyOptions) -> AnyOptions:
+    def resolved[AnyOptions: Options](self, options: AnyOptions) -> AnyOptions:
         """With what the target and the formula say."""
         options = options.but(family=self.target.family.name)
         options = options.but(proportions=True) if self.target.family is PROPORTIONS else options
@@ -275,7 +274,7 @@ class Source:
     def as_known(self, encoder: Encoder) -> Known:
         return Known(encoder, self._loss, self.target.classes)
 
-    def validation(self, encoder: Encoder) -> "Source":
+    def validation(self, encoder: Encoder) -> Source:
         assert self._validation
         try:
             return self._validation(self.as_known(encoder))

@@ -31,7 +31,7 @@ class Values:
     labels: Sequence[Label] | None = None
 
     @classmethod
-    def of_column(cls, column: Column) -> "Values":
+    def of_column(cls, column: Column) -> Values:
         if column.type != "category":
             return cls(column.name, column.values)
         for level in filter(is_missing_marker, column.levels):
@@ -45,7 +45,7 @@ class Values:
         return cls(column.name, np.where(column.missing, np.nan, column.values), labels)
 
     @classmethod
-    def of_array(cls, name: str, y: NDArray[Any]) -> "Values":
+    def of_array(cls, name: str, y: NDArray[Any]) -> Values:
         if y.dtype.kind in "iuf":
             return cls(name, y.astype(float, copy=False))
         present = np.array([not _is_absent(value) for value in y]) if y.dtype == object else np.ones(len(y), bool)
@@ -60,7 +60,7 @@ class Values:
         labels, numbers[present] = np.unique(values, return_inverse=True)
         return cls(name, numbers, labels.tolist())
 
-    def take(self, rows: Indices | None) -> "Values":
+    def take(self, rows: Indices | None) -> Values:
         """Of rows that all have a value."""
         numbers = self.numbers if rows is None else self.numbers[rows]
         if self.labels is None:

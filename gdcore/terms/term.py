@@ -15,7 +15,7 @@ from gdcore.tables.table import Column, ColumnType
 from gdcore.terms.expressions import Expression
 
 Columns = Mapping[str, Column]
-KINDS: dict[str, type["Term"]] = {}
+KINDS: dict[str, type[Term]] = {}
 
 
 class TrainingRows(NamedTuple):
@@ -84,12 +84,12 @@ class Term(BaseModel, frozen=True):
         return self.label or self.name
 
     @property
-    def variables(self) -> Sequence["Term"]:
+    def variables(self) -> Sequence[Term]:
         """The numbers and categories that it is a function of."""
         return [self]
 
     @property
-    def inputs(self) -> Sequence["Input"]:
+    def inputs(self) -> Sequence[Input]:
         """Through which it reads its columns."""
         return [one for variable in self.variables for one in variable.inputs]
 
@@ -159,7 +159,7 @@ class Input(Term, frozen=True):
     """A term on one column, which also says how that column is read. Other terms are built on these."""
 
     @property
-    def inputs(self) -> Sequence["Input"]:
+    def inputs(self) -> Sequence[Input]:
         return [self]
 
     @property

@@ -1,11 +1,8 @@
 import threading
 from collections import OrderedDict
-from typing import Generic, TypeVar
-
-Value = TypeVar("Value")
 
 
-class BoundedCache(Generic[Value]):
+class BoundedCache[Value]:
     """Drops what was used least recently, once the sizes add up to more than `room`."""
 
     def __init__(self, room: int) -> None:

@@ -43,7 +43,7 @@ class Invalid(Problem):
     status = 422
 
     @classmethod
-    def of(cls, error: TrainingError) -> "Invalid":
+    def of(cls, error: TrainingError) -> Invalid:
         rate = error.learning_rate if isinstance(error, Diverged) else None
         members = {"column": error.column, "row": error.row, "learning_rate": rate}
         return cls(error.code, str(error), **{name: value for name, value in members.items() if value is not None})

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Generic, TypeVar
 
 from gdserve import telemetry
 from gdserve.errors import Unavailable
@@ -12,10 +11,9 @@ from gdserve.schemas.jobs import UNFINISHED
 from gdserve.store.blobs import Blobs
 
 DEADLINE_SECONDS = 2
-Result = TypeVar("Result")
 
 
-class Probe(Generic[Result]):
+class Probe[Result]:
     """Those who ask meanwhile share one call, so that a hanging service holds one thread."""
 
     def __init__(self, service: str, call: Callable[[], Result]) -> None:

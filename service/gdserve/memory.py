@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import psutil
@@ -21,8 +21,6 @@ LARGEST_IN_MEMORY = 256 * 2**20
 NEGLIGIBLE = 16 * 2**20
 BYTES_A_ROW = 24  # of the temporaries of a pass over one column
 BYTES_A_TEXT = 128  # beside its characters
-
-Result = TypeVar("Result")
 
 
 class NoRoom(Unavailable):
@@ -83,7 +81,7 @@ class Reservation:
         if freed > self.budget.total // 8:
             self.budget.on_release()
 
-    def run(self, work: Callable[[], Result]) -> Result:
+    def run[Result](self, work: Callable[[], Result]) -> Result:
         """`work` says what it needs as it learns that, by `reserve`."""
         self.needs, self.arrays, token = {}, 0, _current.set(self)
         try:

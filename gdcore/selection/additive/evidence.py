@@ -28,7 +28,7 @@ class Residuals(NamedTuple):
     unit: float  # the curvature of an average row
     loss: float  # the sum
 
-    def without_outliers(self) -> "Residuals":
+    def without_outliers(self) -> Residuals:
         """The few largest slopes are cut to the size of the next, so that no pattern rests on them alone."""
         sizes = abs(self.slopes)
         cut = np.partition(sizes, place := max(0, sizes.shape[1] - 4 - sizes.shape[1] // 500), axis=1)[:, place, None]
@@ -109,7 +109,7 @@ class Banded(Part):
         grams = [
             bands.products(self._block, line, [0], [shape.shape]).reshape(shape.shape) for line in residuals.curvatures
         ]
-        held = map(bands.times, grams, self.fitted.weights.T)
+        held = map(bands.times, grams, self.fitted.weights.T, strict=True)
         pulls = [own - self._transposed @ line for own, line in zip(held, residuals.slopes, strict=True)]
 
         @cache

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Request, Response
@@ -15,7 +14,6 @@ from gdserve.errors import Unavailable, stopping
 from gdserve.memory import NoRoom, Reservation
 
 LOOK_SECONDS = 0.05
-Result = TypeVar("Result")
 
 WORKING, DRAWING = asyncio.Semaphore(32), asyncio.Semaphore(2)
 _THREADS = CapacityLimiter(1000)  # apart from those of the light routes, which heavy work then cannot starve
@@ -61,7 +59,7 @@ class _Patience:
             turns.release()
 
 
-async def admitted(request: Request, work: Callable[[], Result], turns: asyncio.Semaphore = WORKING) -> Result:
+async def admitted[Result](request: Request, work: Callable[[], Result], turns: asyncio.Semaphore = WORKING) -> Result:
     """Work that meets a lack of memory begins again once there is room. A reply keeps its memory until it is sent."""
     patience, result = _Patience(request), None
     reservation = request.scope["reservation"] = Reservation(backend_of(request).memory, is_urgent=True)

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 from functools import cache
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, cast
 
 from fastapi import Depends, Header, Query, Request
 from pydantic import BaseModel, ValidationError
@@ -21,8 +21,6 @@ from gdserve.reading.source import content_of
 from gdserve.schemas.options import DatasetOptions, PredictOptions
 from gdserve.schemas.reading import ReadOptions
 from gdserve.store.idempotency import Once
-
-Schema = TypeVar("Schema", bound=BaseModel)
 
 _LISTS = ("features", "exclude", "categorical", "missing_values", "types", "keep")
 _OBJECTS = ("search", "metadata", "class_weight", "init", "baselines")
@@ -105,7 +103,7 @@ def _only_declared(request: Request) -> None:
 ONLY_DECLARED = Depends(_only_declared)  # a filter with a slip in its name would silently filter nothing
 
 
-def options_of(schema: type[Schema], given: dict[str, Any]) -> Schema:
+def options_of[Schema: BaseModel](schema: type[Schema], given: dict[str, Any]) -> Schema:
     """Those of `given` that belong to `schema`."""
     if not given and schema in _DEFAULTS:
         return cast(Schema, _DEFAULTS[schema])
@@ -115,7 +113,7 @@ def options_of(schema: type[Schema], given: dict[str, Any]) -> Schema:
         raise invalid_option(error.errors()) from None
 
 
-def only_options(schema: type[Schema], given: dict[str, Any]) -> Schema:
+def only_options[Schema: BaseModel](schema: type[Schema], given: dict[str, Any]) -> Schema:
     refuse_unknown(given, schema)
     return options_of(schema, given)
 

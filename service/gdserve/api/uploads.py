@@ -150,7 +150,7 @@ async def _receive_form(request: Request, upload: Upload, content_type: str, mos
     try:
         form = _Form(upload, parse_options_header(content_type)[1][b"boundary"])
         await _pump(request, form.parser.write, most)
-    except (FormParserError, KeyError):
+    except FormParserError, KeyError:
         raise Malformed("malformed_form", "The body is not the multipart form that Content-Type announces.") from None
     if not form.ended:
         raise Malformed("malformed_form", "The multipart form is cut short. Send it again.")

@@ -31,7 +31,7 @@ class Encoding(BaseModel, frozen=True):
     def packed(self) -> bytes:
         return compressed(self.model_dump_json().encode())
 
-    def of(self, encoder: Encoder) -> "Encoding":
+    def of(self, encoder: Encoder) -> Encoding:
         """With other terms on the same table."""
         return Encoding(**{name: getattr(self, name) for name in Encoding.model_fields} | {"terms": encoder.terms})
 

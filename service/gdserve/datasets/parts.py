@@ -102,4 +102,4 @@ def _from_arrow(field: pa.Field, array: pa.Array) -> Column:
 
 def read_part(blob: pa.Buffer) -> Table:
     batch = pa.ipc.open_file(verified(blob)).get_batch(0)
-    return Table(tuple(map(_from_arrow, batch.schema, batch.columns)), batch.num_rows)
+    return Table(tuple(map(_from_arrow, batch.schema, batch.columns, strict=True)), batch.num_rows)

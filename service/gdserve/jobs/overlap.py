@@ -33,7 +33,7 @@ def overlap(model: Stored, table: Table, models: Models, datasets: Datasets) -> 
                 seen |= matches
             else:
                 is_likely_more |= bool(matches.mean() > chance + 1.5 / np.sqrt(table.rows))  # three standard errors
-    except (NotFound, Conflict, FileNotFoundError):
+    except NotFound, Conflict, FileNotFoundError:
         return Overlap(seen, is_likely_more, True)
     return Overlap(seen, is_likely_more, False)
 

@@ -35,7 +35,7 @@ def check_webhook(url: str, settings: Settings) -> None:
     try:
         parsed = httpx.URL(url)
         host, port = parsed.host, parsed.port or (443 if parsed.scheme == "https" else 80)
-    except (httpx.InvalidURL, ValueError):
+    except httpx.InvalidURL, ValueError:
         raise Invalid("invalid_option", "webhook_url is not a URL.") from None
     if parsed.scheme not in ("http", "https") or not 0 < port < 2**16:
         raise Invalid("invalid_option", "webhook_url must be an http:// or https:// URL.")

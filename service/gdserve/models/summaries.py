@@ -109,7 +109,9 @@ class Summaries:
             found = summarize(objective, state, table, groups)
         figures = (table, found.standard_errors, found.p_values, found.margins)
         named = encoder.weight_slots.tolist() if np.isfinite(found.standard_errors).any() else []
-        *estimates, bias = map(_estimate, *(by_slot(figure[:, [*named, encoder.layout.bias]]) for figure in figures))
+        *estimates, bias = map(
+            _estimate, *(by_slot(figure[:, [*named, encoder.layout.bias]]) for figure in figures), strict=False
+        )
         weights = dict(zip(encoder.weight_names, estimates, strict=True)) if named else {}
         return Summary(
             model_id=model.id,
@@ -137,7 +139,7 @@ def _figures(estimate: float, error: float, p_value: float, margin: float) -> tu
 
 def _estimate(estimate: Any, *others: Any) -> Estimate:
     if isinstance(estimate, list):
-        by_class = zip(*map(_figures, estimate, *others), strict=True)
+        by_class = zip(*map(_figures, estimate, *others, strict=False), strict=True)
         figures: Any = (list(values) if any(value is not None for value in values) else None for values in by_class)
     else:
         figures = _figures(estimate, *others)
@@ -161,7 +163,9 @@ def as_text(summary: Summary, scorer: Scorer) -> str:
         else:
             lines.append(_line(label, *fields))
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    table = ["  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]) for first, *rest in lines]
+    table = [
+        "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:], strict=False)]) for first, *rest in lines
+    ]
     statistics = summary.model_dump(exclude={"model_id", "weights", "bias", "reason"}, exclude_none=True)
     notes = [
         f"{name.replace('_', ' ')}: {value if isinstance(value, str) else f'{value:.7g}'}"

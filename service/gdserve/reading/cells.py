@@ -55,7 +55,7 @@ class Cells(NamedTuple):
         np.add.at(counts, self.codes if self.texts else [], 1)
         return counts[:-1]
 
-    def relabelled(self, texts: Sequence[str], codes: Any = None) -> "Cells":
+    def relabelled(self, texts: Sequence[str], codes: Any = None) -> Cells:
         """With another text for each. Equal texts merge, and blanks are empty. It takes over the old codes."""
         places = {"": NO_LEVEL}
         merged = code_table([places.setdefault(text, len(places) - 1) for text in texts])
@@ -63,7 +63,7 @@ class Cells(NamedTuple):
         codes = merged[:-1] if codes is None else looked_up(merged, codes)
         return Cells(self.values, self.type, codes, tuple(places)[1:], self.mark, self.fault)
 
-    def only(self, keep: Mask | None) -> "Cells":
+    def only(self, keep: Mask | None) -> Cells:
         """Those rows, written over the old ones."""
         if keep is None:
             return self

@@ -46,7 +46,7 @@ def guess(name: str, cells: Cells, request: Request) -> Parsed | None:
             words_among(cells.texts, parsed.fits),
         )
         distinct, rows = parsed.fits.sum() + len(np.unique(values[:100_000])), counts[parsed.fits].sum() + len(values)
-        if not words.any() or _are_strays(counts[words], rows, distinct):
+        if not words.any() or _are_strays(counts[words], int(rows), int(distinct)):
             return parsed
         if rows >= counts[words].sum():
             other_type, word = spelling.type, quoted(cells.texts[int(words.argmax())])

@@ -56,7 +56,7 @@ def typed_rows(value: Any, expected: Expected) -> Table | None:
                 if not (column := read(name, list(map(itemgetter(keys[name]), rows)))):
                     return None
                 columns[name] = column
-    except (KeyError, OverflowError):
+    except KeyError, OverflowError:
         return None
     return Table(tuple(map(columns.__getitem__, expected.types)), len(rows))
 

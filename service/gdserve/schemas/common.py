@@ -1,9 +1,8 @@
 from datetime import datetime
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Item = TypeVar("Item")
 Filename = Annotated[str | None, Field(description="Of the dataset: as uploaded, or as the option `filename` gave it.")]
 CreatedAt = Annotated[datetime, Field(description="When it was made.")]
 
@@ -14,7 +13,7 @@ class Reply(BaseModel):
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
 
-class Page(Reply, Generic[Item]):
+class Page[Item](Reply):
     items: list[Item] = Field(description="One page of the list.")
     has_more: bool = Field(description="Whether `after` set to the last item gives more.")
 

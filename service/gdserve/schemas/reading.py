@@ -57,7 +57,7 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
             if name not in _NOT_FOR_FILES:
                 "a".encode(name)  # refuses the codecs that are not for text, such as zlib
                 return name
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             pass
         raise ValueError("give the name of a text encoding, such as utf-8, cp1252 or gb18030")
 

@@ -23,7 +23,7 @@ def objective(family, X, y, weights, bias, row_weights=None, l1=0.0, l2=0.0):
     if scores.ndim > 1:
         losses = -special.log_softmax(scores, axis=1)[np.arange(len(y)), y]
     else:
-        losses = list(map(LOSSES[family], scores, y))
+        losses = list(map(LOSSES[family], scores, y, strict=True))
     return np.average(losses, weights=row_weights) + l1 * abs(weights).sum() + l2 / 2 * (weights**2).sum()
 
 

@@ -1,6 +1,5 @@
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
@@ -27,7 +26,6 @@ from gdserve.schemas.reading import ReadOptions
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
-Options = TypeVar("Options", bound=BaseModel)
 INLINE_BYTES = 2**15  # so little JSON is quicker to score than to hand to a thread; less for many classes
 
 
@@ -111,7 +109,9 @@ def _rows_to_evaluate(backend: Backend, upload: Upload, scorer: Scorer) -> tuple
     return replace(read, notices=[*read.notices, Notice(code="unweighted", message=message, column=weight)]), options
 
 
-def _rows(backend: Backend, upload: Upload, expected: Expected, schema: type[Options]) -> tuple[Read, Options]:
+def _rows[Options: BaseModel](
+    backend: Backend, upload: Upload, expected: Expected, schema: type[Options]
+) -> tuple[Read, Options]:
     """The table, from the body or a dataset. A JSON body may hold options too, under names that no column has."""
     own_keys = [key for key in ("dataset_id", *schema.model_fields) if key not in expected.layout]
     body = inputs.object_with(upload, *own_keys)

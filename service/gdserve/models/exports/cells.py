@@ -28,7 +28,7 @@ class RawColumn:
         assert isinstance(self.input, Category)
         return self.input
 
-    def read_by(self, category: Category) -> "RawColumn":
+    def read_by(self, category: Category) -> RawColumn:
         """A term may have other levels than the column's own."""
         return replace(self, input=category)
 

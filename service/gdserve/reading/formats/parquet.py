@@ -45,7 +45,7 @@ def read_parquet(content: Content, request: Request) -> RawTable:
                         yield batch.slice(max(0, batch.num_rows - seen + done))
                         done = seen
                 return
-            except (OSError, pa.ArrowException):
+            except OSError, pa.ArrowException:
                 if coded is None:
                     raise
 
