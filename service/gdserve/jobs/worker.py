@@ -87,6 +87,7 @@ class Worker:
         self.id = records.new_id("worker") if context.database.shared else "embedded"
         self._run_ended = threading.Event()
         self._runs: set[Run] = set()
+        self._slots = threading.Semaphore(context.settings.job_slots)  # DBOS does not know of the direct runs
 
     def start(self) -> None:
         DBOS(
@@ -193,13 +194,14 @@ class Worker:
         plan: Plan | None = None,
     ) -> None:
         reservation = Reservation(self._context.memory)
-        try:
-            if wait_for_turn(self._context.database, job_id, request) and _wait_for(reservation, memory):
-                self._run(self._claim(job_id, number, is_retry), plan)
-            else:
-                self._context.jobs.queue_again(job_id, number)
-        finally:
-            reservation.release()
+        with self._slots:
+            try:
+                if wait_for_turn(self._context.database, job_id, request) and _wait_for(reservation, memory):
+                    self._run(self._claim(job_id, number, is_retry), plan)
+                else:
+                    self._context.jobs.queue_again(job_id, number)
+            finally:
+                reservation.release()
 
     def _claim(self, job_id: str, number: int, is_retry: bool) -> sa.Row[Any]:
         if self._context.stopping.is_set():
