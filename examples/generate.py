@@ -23,6 +23,18 @@ def rides() -> pd.DataFrame:
     return pd.DataFrame(table | {"rides": random.poisson(mean)})
 
 
+def customers(first: int, count: int, calls_a_year: float) -> pd.DataFrame:
+    """Who leaves a subscription: the young, those who call support often, and more at some branches."""
+    random = np.random.RandomState(first)
+    branch, age, years = random.randint(12, size=count), random.randint(18, 80, count), random.uniform(0.5, 4, count)
+    plan = random.choice(["basic", "plus", "pro"], count, p=[0.5, 0.3, 0.2])
+    calls = random.poisson(years * calls_a_year * np.where(plan == "pro", 1.5, 1))
+    score = 0.3 * calls - (age - 45) / 18 - 0.5 * years - 0.9 * (plan != "basic") + np.sin(branch) / 2 - 0.9
+    table = {"customer_id": [f"C{number:04}" for number in range(first, first + count)]}
+    table |= {"branch": [chr(ord("A") + one) for one in branch], "age": age, "plan": plan, "years": years.round(1)}
+    return pd.DataFrame(table | {"calls": calls, "churned": np.where(random.logistic(size=count) < score, "yes", "no")})
+
+
 def tables() -> dict[str, pd.DataFrame]:
     random = np.random.RandomState(1)
     hours, sleep = random.uniform(0, 10, 200).round(1), random.normal(7, 1.2, 200).round(1)
@@ -35,6 +47,8 @@ def tables() -> dict[str, pd.DataFrame]:
     return {
         "exams": pd.DataFrame({"hours": hours, "sleep": sleep, "course": course, "passed": passed}),
         "rides": rides(),
+        "customers": customers(1, 800, 1.5),
+        "today": customers(801, 300, 2.5),
         "clusters": pd.DataFrame({"x1": points[:, 0], "x2": points[:, 1], "label": label}),
         "line": pd.DataFrame({"x": x, "y": (4 * x - 3 + random.normal(0, 0.5, 100)).round(3)}),
     }

@@ -1,8 +1,10 @@
 """The commands that the README, the manual and the examples give."""
 
 import json
+import os
 import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,20 +13,16 @@ from sklearn import linear_model, svm
 
 import gdcore
 from examples.generate import tables
-from tests.harness import environment
-from tests.tables import ROOT
+from tests.harness import GDSERVE, environment
+from tests.tables import ROOT, required
 
 
-def shell(script, server):
+def shell(script, server, folder=ROOT):
     script = script.replace("localhost:8000", server.url.removeprefix("http://"))
-    return subprocess.run(
-        ["sh", "-ec", script],
-        cwd=ROOT,
-        env=environment(GDSERVE_URL=server.url),
-        check=True,
-        capture_output=True,
-        text=True,
-    ).stdout
+    variables = environment(GDSERVE_URL=server.url, PATH=f"{Path(GDSERVE).parent}:{os.environ['PATH']}")
+    done = subprocess.run(["bash", "-ec", script], cwd=folder, env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-1000:] + done.stderr[-1000:]
+    return done.stdout
 
 
 def blocks(page, language):
@@ -43,29 +41,46 @@ def assert_shown(shown, actual):
         assert actual == (pytest.approx(shown, abs=0.0051) if isinstance(shown, float) else shown)
 
 
-def test_the_readmes_commands_give_the_replies_that_it_shows(server):
-    commands = [block for block in blocks("README.md", "sh") if block.startswith("curl")]
-    assert len(commands) == 2
-    for command, shown in zip(commands, blocks("README.md", "json"), strict=True):
-        assert_shown(json.loads(shown), json.loads(shell(command, server)))
+PAGES = ["quickstart", "held-out", "improving", "production", "descent", "formulas", "command-line"]
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
+def test_a_pages_commands_run_and_give_the_replies_that_it_shows(page, server, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    steps = re.findall(
+        r"```sh\n(?!make )(.*?)```(?:(?:(?!```).)*```json\n(.*?)```)?", (ROOT / page).read_text(), re.DOTALL
+    )
+    script = 'set -o pipefail; curl() { command curl -sS $failing "$@"; }\n' + "printf '\\0'\n".join(
+        f"failing={'' if '"status": 4' in shown else '--fail-with-body'}\n{commands}" for commands, shown in steps
+    )
+    assert [shown for _, shown in steps if shown] == blocks(page, "json")
+    for (_, shown), reply in zip(steps, shell(script, server, tmp_path).split("\0"), strict=True):
+        if shown:
+            assert_shown(json.loads(shown), json.loads(reply))
+
+
+def test_make_run_serves(launch):
+    required((ROOT / ".venv/installed").exists(), "make install")
+    server = launch(command=("make", "-C", ROOT, "run")).start()
+    try:
+        assert server.api.get("/readyz").status_code == 200
+    finally:
+        server.process.terminate()  # which make passes on, as it cannot a kill
+        server.process.wait(20)
+
+
+def test_every_link_of_the_manual_leads_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / (path or page.name)
+            assert target.exists(), (page, path)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings], (page, anchor)
 
 
 def test_the_readmes_straight_lines_reach_what_it_says(server):
     model = server.api.fit(ROOT / "examples" / "rides.csv", target="rides", family="poisson")
     assert f"reach {model['held_out']['metrics']['r2']:.2f}." in (ROOT / "README.md").read_text()
-
-
-def test_the_formulas_page_runs(server):
-    assert "<svg" in shell(
-        'curl() { command curl --fail-with-body "$@"; }\n' + blocks("docs/formulas.md", "sh")[0], server
-    )
-
-
-def test_the_quickstart_runs(server):
-    script = "\n".join(block for block in blocks("docs/quickstart.md", "sh") if "curl" in block)
-    replies = shell('curl() { command curl --fail-with-body "$@"; }\n' + script, server)
-    assert '"auc"' in replies
-    assert "std. error" in replies
 
 
 def test_the_python_examples_run():
@@ -103,9 +118,7 @@ def test_the_example_tables_are_the_generated_ones():
 
 
 def test_the_step_by_hand_gives_the_numbers_that_the_page_works_out(server):
-    (command,), (shown,) = blocks("docs/methods.md", "sh"), blocks("docs/methods.md", "json")
-    job = json.loads(shell(command, server))
-    assert_shown(json.loads(shown), job)
+    job = json.loads(shell(blocks("docs/descent.md", "sh")[0], server))
     x, y = np.array([1, 2, 3]), np.array([3, 5, 7])
     errors = 0.5 * x + 1 - y
     expected = [0.5 - 0.1 * np.mean(errors * x), 1 - 0.1 * np.mean(errors)]
@@ -117,7 +130,8 @@ CONVERSIONS = re.findall(
 )
 
 
-@pytest.mark.parametrize("place", range(7))
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")
+@pytest.mark.parametrize("place", range(8))
 def test_a_converted_penalty_gives_scikit_learns_weights(place):
     random = np.random.default_rng(0)
     X = random.normal(size=(200, 4)) * [1, 2, 0.5, 1]
