@@ -59,7 +59,8 @@ class Recording:
         return self._datasets[key]
 
     def submit(self, family="logistic", classes=2, **options):
-        usual = {"target": "y", "family": family} | ({} if "features" in options else {"categorical": ["rooms"]})
+        usual = {"target": "y", "family": family}
+        usual |= {} if options.keys() & {"features", "formula"} else {"categorical": ["rooms"]}
         return self.api.submit(self.dataset(family=family, classes=classes), **usual | options)
 
     def train(self, name, family="logistic", classes=2, **options):
@@ -80,7 +81,11 @@ class Recording:
         self.train("adagrad", "poisson", method="stochastic", optimizer="adagrad", epochs=2, l1=0.01)
         unscaled = {"standardize": False, "features": ["spend", "floor"], "order": "given", "learning_rate": 1e-4}
         self.train("unscaled", "linear", epochs=2, **unscaled)
+        self.train("curves", "linear", formula="auto")
+        self.train("written", formula="y ~ s(age) + log(age) * plan + cut(spend, 50)", threshold=0.3)
+        self.train("path", "linear", l1="auto")
         self._train_on("nudged", "logistic")
+        self._train_on("poisson", "poisson")
         self.api.finished(self.submit(learning_rate=1e6, epochs=3))
         orphan = self.api.train(customers("poisson", rows=40), target="y", family="poisson", features=["age"])
         self.api.delete(f"/v1/datasets/{orphan['dataset_id']}")
@@ -98,7 +103,7 @@ class Recording:
         requests += [(f"/v1/jobs/{job['id']}/metrics?weights=true&limit=3", None) for job in lists["jobs"]]
         requests += [(f"/v1/models/{model['id']}/predict?explain=true", rows) for model in lists["models"]]
         requests += [(f"/v1/models/{name}/predict", {"dataset_id": one}) for name, one in self._further.items()]
-        requests += [("/v1/models/live/summary", None)]
+        requests += [("/v1/models/live/summary", None), ("/v1/names/poisson", None), ("/v1/models/live/drift", rows)]
         return [[path, body, ok(api.post(path, json=body) if body else api.get(path))] for path, body in requests]
 
     def leave_unfinished(self, server):
@@ -109,6 +114,7 @@ class Recording:
             "textbook": self.submit("linear", metadata={"epochs_run": 1}, **ADAM),
             "search in its folds": self.submit(metadata={"fits_done": 4}, **SEARCH),
             "search in its last fit": self.submit(metadata={"epochs_run": 1}, **SEARCH),
+            "path": self.submit("linear", metadata={"fits_done": 12}, l1="auto"),
             "warm start": self.api.submit(further["momentum"], warm_start="momentum", metadata={"epochs_run": 1}),
         }
         eventually(lambda: server.log.count("holding") == len(held), 120)
@@ -135,7 +141,7 @@ def outcome(api, job_id):
 
 
 def record(scratch, copy, holding):
-    with Process(scratch, workers=5) as server:
+    with Process(scratch, workers=6) as server:
         recording, plain = Recording(server.api), server.command
         recording.fill()
         expected = {"replies": recording.replies()}

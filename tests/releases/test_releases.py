@@ -2,6 +2,7 @@
 
 import json
 import tarfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,8 @@ from tests.tables import customers
 
 FIRST = Path(__file__).with_name("0.1.0.tar.xz")  # its expected.json has fewer parts than that of the others
 ARCHIVES = sorted(set(FIRST.parent.glob("*.tar.xz")) - {FIRST})
-# Their last fit had not begun, so it ends as a new job does: a penalty now reaches first levels too.
+IN_PROGRESS = "0.1.0-in-progress.tar.xz"
+# In that archive, their last fit had not begun, so it ends as a new job does: a penalty now reaches first levels too.
 PENALISED_LATER = ("search in its folds", "queued", "queued search")
 
 
@@ -85,7 +87,7 @@ def upgraded(request, tmp_path_factory):
     archive, database = request.param
     settings = {"database_url": request.getfixturevalue("postgres").new_database()} if database == "postgresql" else {}
     server = Process(tmp_path_factory.mktemp("upgraded"), **settings)
-    expected = unpack(archive, server)
+    expected = unpack(archive, server) | {"archive": archive.name}
     if settings:
         copy_to_postgresql(server.data, settings["database_url"])
     with server:
@@ -93,8 +95,8 @@ def upgraded(request, tmp_path_factory):
     assert "fault=" not in server.log
 
 
-def test_a_release_has_been_kept():
-    assert ARCHIVES
+def test_this_release_has_been_kept():
+    assert FIRST.with_name(f"{version('gdserve')}.tar.xz") in ARCHIVES
 
 
 def test_the_first_released_data_folder_opens_whole(launch):
@@ -115,7 +117,7 @@ def test_every_unfinished_job_ends_as_it_would_have(upgraded):
     api, expected = upgraded
     for kind, (job_id, ending) in expected["endings"].items():
         found = outcome(api, job_id)
-        if kind in PENALISED_LATER:
+        if kind in PENALISED_LATER and expected["archive"] == IN_PROGRESS:
             job = api.job(job_id)
             options = job["hyperparameters"] | {"search": None, "folds": None}
             ending = {"model": outcome(api, api.submit(job["dataset_id"], **options))["model"]}
@@ -128,7 +130,7 @@ def test_warm_starts_give_the_models_that_they_gave(upgraded):
     api, expected = upgraded
     jobs = [api.submit(**request) for request, _ in expected["warm_starts"]]
     for job_id, (request, ending) in zip(jobs, expected["warm_starts"], strict=True):
-        if request["warm_start"] == "quantile":  # whose automatic rate in 0.1.0 grew with the target's mean
+        if (request["warm_start"], expected["archive"]) == ("quantile", IN_PROGRESS):  # its rate grew with the mean
             model, before = (
                 api.finished(job_id)["model"],
                 api.evaluate("quantile", {"dataset_id": request["dataset_id"]}),
