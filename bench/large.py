@@ -44,7 +44,7 @@ def many_levels(folder):
     matrix = sparse.hstack([X, sparse.csr_matrix((np.ones(len(y)), (np.arange(len(y)), level)))[:, 1:]], format="csr")
     for tolerance in (1e-4, 1e-5, 1e-6, 1e-7):
         started = time.perf_counter()
-        peer = LogisticRegression(C=np.inf, tol=tolerance, max_iter=2000).fit(matrix, y)
+        peer = LogisticRegression(alpha=0, tol=tolerance, max_iter=2000).fit(matrix, y)
         theirs = time.perf_counter() - started
         if np.allclose(peer.coef_[0, :10], weights[:10], atol=1e-3):
             break

@@ -45,12 +45,12 @@ def peers(family, X, classes, l1, l2):
     if family == "logistic":
         for solver in ("newton-cholesky", "lbfgs", "newton-cg") if classes < 100 else ("newton-cg", "lbfgs"):
             found[solver] = lambda tol, solver=solver: linear_model.LogisticRegression(
-                C=C, solver=solver, tol=tol, **LONG
+                alpha=1 / C, solver=solver, tol=tol, **LONG
             )
         is_suited = classes == 2 and (sparse.issparse(X) or X.size < 1e6)  # else it takes many times as long
         for dual in (False, True)[: is_suited + (X.shape[1] >= X.shape[0])]:
             found["liblinear, dual" if dual else "liblinear"] = lambda tol, dual=dual: linear_model.LogisticRegression(
-                C=min(C, 1e9), solver="liblinear", dual=dual, tol=tol * (10 if dual else 1), **LONG
+                alpha=max(1 / C, 1e-9), solver="liblinear", dual=dual, tol=tol * (10 if dual else 1), **LONG
             )
     elif family == "poisson":
         for solver in ("newton-cholesky", "lbfgs"):

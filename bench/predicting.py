@@ -36,7 +36,7 @@ def fitted():
     X = X.round(5)
     with scratch() as folder, Process(folder / "ours") as server:
         server.api.train(data.csv(X, y), target="y", name="m")
-        yield folder, server, LogisticRegression(C=np.inf, tol=1e-10).fit(X, y), pd.DataFrame(X).add_prefix("x")
+        yield folder, server, LogisticRegression(alpha=0, tol=1e-10).fit(X, y), pd.DataFrame(X).add_prefix("x")
 
 
 def _requests(server, frame):

@@ -44,7 +44,7 @@ def peer_loss(family, penalized, train, test, target):
     thorough = {"tol": 1e-8, "max_iter": 5000}
     plain = {
         "linear": linear_model.LinearRegression(),
-        "logistic": linear_model.LogisticRegression(C=np.inf, **thorough),
+        "logistic": linear_model.LogisticRegression(alpha=0, **thorough),
         "poisson": linear_model.PoissonRegressor(alpha=0, solver="newton-cholesky"),
     }
     cross_validated = {

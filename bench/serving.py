@@ -38,13 +38,13 @@ def pandas_script(path):
     """With the quicker of pandas' two parsers, and the loosest tolerance that gives the same weights."""
     frame = pd.read_csv(path, engine="pyarrow")
     y = frame.pop("y")
-    return LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-4).fit(frame, y).coef_[0]
+    return LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-4).fit(frame, y).coef_[0]
 
 
 def polars_script(path):
     frame = pl.read_csv(path)
     X, y = frame.drop("y").to_numpy(), frame["y"].to_numpy()
-    return LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-4).fit(X, y).coef_[0]
+    return LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-4).fit(X, y).coef_[0]
 
 
 def small_file():

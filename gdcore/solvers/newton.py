@@ -52,7 +52,7 @@ class QuasiNewton:
 
     def start(self, weights: Floats | None = None) -> bool:
         """Begins at `weights`, or at a start of its own choice. True if that start is worth an epoch."""
-        is_diagonal = weights is None and self.curvature.diagonal_suffices()
+        is_diagonal = self.curvature.diagonal_suffices()
         coarse = self._coarse_fit() if weights is None and not is_diagonal else None
         smoothing = coarse.smoothing if coarse else 0.0
         if weights is None:

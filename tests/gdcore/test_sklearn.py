@@ -32,8 +32,8 @@ def test_the_estimators_pass_scikit_learns_checks(estimator, check):
     [
         (Regressor(), linear_model.LinearRegression(), 2),
         (Regressor(family="poisson"), linear_model.PoissonRegressor(alpha=0, **EXACT), 2),
-        (Classifier(), linear_model.LogisticRegression(C=np.inf, **EXACT), 2),
-        (Classifier(), linear_model.LogisticRegression(C=np.inf, **EXACT), 3),
+        (Classifier(), linear_model.LogisticRegression(alpha=0, **EXACT), 2),
+        (Classifier(), linear_model.LogisticRegression(alpha=0, **EXACT), 3),
     ],
     ids=["linear", "poisson", "two classes", "three classes"],
 )

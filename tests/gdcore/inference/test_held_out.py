@@ -39,7 +39,7 @@ def test_least_squares_gives_exactly_the_figures_of_leaving_each_row_out(options
 @pytest.mark.parametrize("classes", [2, 3])
 def test_classes_come_close_to_leaving_each_row_out(classes):
     X, y = problem("logistic", rows=120, columns=6, classes=classes)
-    chances = one_by_one(linear_model.LogisticRegression(C=np.inf, solver="newton-cholesky"), X, y, "predict_proba")
+    chances = one_by_one(linear_model.LogisticRegression(alpha=0, solver="newton-cholesky"), X, y, "predict_proba")
     fit, prior = gdcore.fit(X, y, family="logistic"), dummy.DummyClassifier().fit(X, y)
     assert fit.metrics["loss"] < 0.92 * metrics.log_loss(y, chances)
     assert fit.held_out["metrics"]["loss"] == pytest.approx(metrics.log_loss(y, chances), rel=0.01)

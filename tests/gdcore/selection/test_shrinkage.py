@@ -39,7 +39,7 @@ def test_many_small_levels_are_shrunk(levels, family):
         peer = linear_model.Ridge(4 / 0.75**2).fit(X[:rows], y[:rows])  # the true ratio of the variances
         expected = np.mean((peer.predict(X[rows:]) - y[rows:]) ** 2) / 2
     else:
-        peer = linear_model.LogisticRegression(C=0.7**2).fit(X[:rows], y[:rows])
+        peer = linear_model.LogisticRegression(alpha=0.7**-2).fit(X[:rows], y[:rows])
         expected = np.logaddexp(0, (1 - 2 * y[rows:]) * peer.decision_function(X[rows:])).mean()
     assert codes(fit)[0] == "shrunk"
     assert fit.evaluate(level[rows:, None], y[rows:])["loss"] < 1.02 * expected

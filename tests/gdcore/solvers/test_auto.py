@@ -76,7 +76,7 @@ def peer_with_penalty(family, X, y, row_weights, l1, l2):
         peer = linear_model.ElasticNet(l1 + l2, l1_ratio=l1 / (l1 + l2), tol=1e-12, max_iter=10**5)
     elif family == "logistic":
         peer = linear_model.LogisticRegression(
-            C=1 / (total * (l1 + l2)), l1_ratio=l1 / (l1 + l2), solver="saga", tol=1e-10, max_iter=10**5
+            alpha=total * (l1 + l2), l1_ratio=l1 / (l1 + l2), solver="saga", tol=1e-10, max_iter=10**5
         )
     else:
         # |w| is the sum of two parts that are not negative, which makes the problem smooth.
@@ -165,7 +165,7 @@ def test_large_tables_come_within_1e_8_of_the_optimal_loss(twist):
         X[:, 0] = np.isin(np.arange(len(y)), [*np.flatnonzero(y)[:3], *np.flatnonzero(1 - y)[:9]])
     if twist == "heavy tails":
         X = np.exp(2 * standard(X))
-    peer = linear_model.LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(standard(X), y)
+    peer = linear_model.LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-12).fit(standard(X), y)
     optimum = np.logaddexp(0, (1 - 2 * y) * peer.decision_function(standard(X))).mean()
     fit = gdcore.fit(X, y)
     assert (fit.stop_reason, fit.notices) == ("converged", [])
@@ -240,7 +240,7 @@ def test_row_weights_are_frequencies_of_any_unit(family):
 @pytest.mark.parametrize("class_weight", ["balanced", {1: 5.0}])
 def test_class_weights_match_scikit_learn(class_weight):
     X, y = problem("logistic", classes=3)
-    peer = linear_model.LogisticRegression(C=np.inf, class_weight=class_weight, tol=1e-12, max_iter=1000).fit(
+    peer = linear_model.LogisticRegression(alpha=0, class_weight=class_weight, tol=1e-12, max_iter=1000).fit(
         standard(X), y
     )
     fit = gdcore.fit(X, y, family="logistic", class_weight=class_weight)

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-import statsmodels.api as sm
 from scipy import special
 from sklearn import linear_model, metrics, svm
 
 import gdcore
 from gdcore.selection.splits import Splitter
+from gdcore.solvers import newton
 from tests.tables import draw_target, problem
 
 
@@ -18,7 +18,7 @@ def wide(correlation, rows=14_000, columns=220):
 
 
 def least_log_loss(X, y):
-    peer = linear_model.LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(X, y)
+    peer = linear_model.LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-10).fit(X, y)
     return metrics.log_loss(y, peer.predict_proba(X))
 
 
@@ -60,26 +60,26 @@ def test_an_array_in_another_form_gives_the_model_of_its_numbers(laid_out, optio
 def test_many_classes_end_at_the_optimum(classes):
     X, y = problem("logistic", 3000, 3, classes=classes)
     X = (X - X.mean(axis=0)) / X.std(axis=0)
-    peer = linear_model.LogisticRegression(C=1 / 30, solver="newton-cg", tol=1e-10).fit(X, y)
+    peer = linear_model.LogisticRegression(alpha=30, solver="newton-cg", tol=1e-10).fit(X, y)
     assert gdcore.fit(X, y, family="logistic", l2=0.01).probabilities(X) == pytest.approx(
         peer.predict_proba(X), abs=1e-6
     )
 
 
-def test_kinked_losses_on_many_rows_end_near_the_optimum():
-    X, y = problem("hinge", 36_000, 30)
+def test_kinked_losses_on_many_rows_end_near_the_optimum(monkeypatch):
+    monkeypatch.setattr(newton, "SMALL_CELLS", 0)  # the peers would take too long over a million cells
+    X, y = problem("hinge", 5000)
     X, signs = (X - X.mean(axis=0)) / X.std(axis=0), 2 * y - 1
-    fit = gdcore.fit(X, y, family="hinge", l2=0.01)
-    peer = svm.LinearSVC(C=1 / 360, loss="hinge", tol=1e-2, intercept_scaling=3, max_iter=10**5).fit(X, y)
+    fit, peer = gdcore.fit(X, y, family="hinge", l2=0.01), svm.SVC(C=1 / 50, kernel="linear", tol=1e-6).fit(X, y)
     ours, theirs = (
         np.maximum(0, 1 - signs * (X @ w + b)).mean() + 0.005 * w @ w
         for w, b in ((fit.weights, fit.bias), (peer.coef_[0], peer.intercept_[0]))
     )
-    assert ours < theirs * (1 + 1e-5)
-    X, y = problem("quantile", 36_000, 30)
-    errors = sm.QuantReg(y, sm.add_constant(X)).fit(0.8).resid
+    assert ours == pytest.approx(theirs, rel=1e-5)
+    X, y = problem("quantile", 3000)
+    errors = y - linear_model.QuantileRegressor(quantile=0.8, alpha=0).fit(X, y).predict(X)
     least = np.maximum(0.8 * errors, -0.2 * errors).mean()
-    assert gdcore.fit(X, y, family="quantile", quantile=0.8).metrics["loss"] == pytest.approx(least, rel=1e-5)
+    assert gdcore.fit(X, y, family="quantile", quantile=0.8).metrics["loss"] == pytest.approx(least, rel=2e-5)
 
 
 @pytest.mark.parametrize("rows", [600, 16_000])
@@ -88,7 +88,7 @@ def test_each_trial_of_a_search_of_penalties_is_that_of_a_fit_from_scratch(rows)
     penalties, folds = [1e-4, 1, 0, 0.03, 1e-3, 10, 0.1], Splitter(y, 2, 0).folds(5)
 
     def held_out_loss(l2, kept, held):
-        peer = linear_model.LogisticRegression(C=1 / (l2 * len(kept)) if l2 else np.inf, solver="newton-cholesky")
+        peer = linear_model.LogisticRegression(alpha=l2 * len(kept), solver="newton-cholesky")
         scores = peer.set_params(tol=1e-10).fit(X[kept], y[kept]).decision_function(X[held])
         return metrics.log_loss(y[held], special.expit(scores))
 

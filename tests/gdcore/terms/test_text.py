@@ -51,7 +51,7 @@ def test_words_and_pairs_are_scikit_learns_tf_idf_under_a_given_ridge():
         preprocessing.normalize(counter.transform(rows.review.fillna("")).toarray() * halves)
         for rows in (frame, further)
     )
-    peer = linear_model.LogisticRegression(C=100 / len(frame), tol=1e-10).fit(X, frame.stars)
+    peer = linear_model.LogisticRegression(alpha=len(frame) / 100, tol=1e-10).fit(X, frame.stars)
     expected = dict(zip("text(review)=" + counter.get_feature_names_out(), peer.coef_[0], strict=True))
     assert dict(zip(fit.weight_names, fit.weights, strict=True)) == pytest.approx(expected, abs=1e-3)
     assert fit.probabilities(further) == pytest.approx(peer.predict_proba(Z), abs=1e-3)

@@ -70,7 +70,7 @@ def test_f1_is_chosen_and_reported_on_the_held_out_rows(server):
     api, train, held = server.api, rare_events(), rare_events(seed=2)
     options = {"target": "y", "features": ["x"], "validation_dataset_id": api.upload(records(held))}
     model = api.fit(records(train), threshold="f1", **options)
-    p = LogisticRegression(C=np.inf, tol=1e-10).fit(train[["x"]], train.y).predict_proba(held[["x"]])[:, 1]
+    p = LogisticRegression(alpha=0, tol=1e-10).fit(train[["x"]], train.y).predict_proba(held[["x"]])[:, 1]
     precision, recall, _ = metrics.precision_recall_curve(held.y, p)
     at_chosen = metrics.f1_score(held.y, p >= model["hyperparameters"]["threshold"])
     assert at_chosen == pytest.approx(np.max(2 * precision * recall / (precision + recall + 1e-12)), abs=0.005)

@@ -31,7 +31,7 @@ def wide(rows=600, width=30_000):
 def test_heart_scale_trains_from_the_file_alone(server):
     path = public("heart_scale")
     (X, y), model = datasets.load_svmlight_file(path), server.api.fit(path)
-    peer = linear_model.LogisticRegression(C=np.inf, tol=1e-10, solver="newton-cholesky").fit(X, y)
+    peer = linear_model.LogisticRegression(alpha=0, tol=1e-10, solver="newton-cholesky").fit(X, y)
     assert model["weights"] == pytest.approx({f"c{n}": weight for n, weight in enumerate(peer.coef_[0], 1)}, abs=1e-6)
     assert server.api.predict(model["id"], path)["predictions"] == peer.predict(X).tolist()
     row = dict.fromkeys(model["weights"], 0) | {"c2": 0.5}
