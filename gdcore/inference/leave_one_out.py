@@ -63,10 +63,15 @@ def is_nearly_whole(curvature: Curvature) -> bool:
 
 
 def applies(curvature: Curvature) -> bool:
-    """A curvature that is partial or rounded off serves only where no row has much influence."""
+    """A curvature that is partial or rounded off serves only where no row has much influence.
+
+    Nor does one step see the weights that would leave zero, or reach it, under `l1`.
+    """
     objective, design = curvature.objective, curvature.objective.design
     rows_a_weight = design.rows / weight_count(objective) if curvature.dense else 0
-    return rows_a_weight >= 200 if objective.family.kinked else is_nearly_whole(curvature) or rows_a_weight >= 20
+    if objective.family.kinked or objective.penalty.has_l1:
+        return rows_a_weight >= 200
+    return is_nearly_whole(curvature) or rows_a_weight >= 20
 
 
 def left_out(curvature: Curvature, hessian: Hessian, state: State, shares: Callable[[], Floats | None]) -> LeftOut:

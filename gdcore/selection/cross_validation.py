@@ -17,7 +17,6 @@ from gdcore.selection.fits import Fitter, Prepared, Split
 from gdcore.solvers.state import NewtonState, State
 from gdcore.storage import storable
 
-STEADY_RISE = 6  # steps of a lasso's path, each to a higher loss, after which it ends
 MANY_TRIALS = 6  # along a path, from which refitting the best is cheaper than judging all in full
 
 
@@ -115,15 +114,9 @@ class CrossValidation:
         except Diverged:
             candidate.diverged = True
         search.fits_done, search.training, self._fit = search.fits_done + 1, None, None
-        if search.fits_done == len(search.candidates) * folds or (fold == folds - 1 and self._has_risen(number)):
+        has_risen = self._rise and fold == folds - 1 and (losses := search.losses())[number] > self._rise * losses.min()
+        if search.fits_done == len(search.candidates) * folds or has_risen:
             self._choose()
-
-    def _has_risen(self, number: int) -> bool:
-        if not self._rise:
-            return False
-        losses = self.search.losses()[: number + 1]
-        is_steady = number >= STEADY_RISE and (np.diff(losses[-STEADY_RISE - 1 :]) > 0).all()
-        return bool(losses[-1] > self._rise * losses.min() or (is_steady and "l1" in self.search.candidates[0].options))
 
     def _step_fit(self, candidate: Candidate, fold: int) -> bool:
         search = self.search
@@ -145,8 +138,11 @@ class CrossValidation:
 
     @cached_property
     def _judges_in_full(self) -> bool:
-        last = (trials := self.search.candidates)[-1].options
-        return not (self._along_path or (len(trials) >= MANY_TRIALS and self._is_on_path(self._options_of(last))))
+        if self._along_path:
+            return False
+        last = self._options_of((trials := self.search.candidates)[-1].options)
+        # A refit would take the constant of the loss from all rows, and each trial finds its own.
+        return len(trials) < MANY_TRIALS or not self._is_on_path(last) or last.loss.family.fits_constant
 
     def _is_on_path(self, options: Options) -> bool:
         """Whether only a penalty sets the fit apart from the others, and its end does not depend on its start."""

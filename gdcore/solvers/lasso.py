@@ -14,7 +14,7 @@ from gdcore.objective.family import Loss
 from gdcore.objective.objective import Objective, own_curvatures
 
 ROUNDS = 200
-DAMPING = 1 + 1e-10  # of the diagonal, against collinear columns
+DAMPING = 1e-10  # of the diagonal, against collinear columns
 FIRST_COLUMNS = 64
 _POWERS = np.linspace(1, 0, 8)[:, None]
 PASSES_A_STEP = 750  # columns² of a working set, over the table's: its matrix then costs about thirty passes
@@ -32,7 +32,7 @@ def lasso_step(matrix: Floats, gradient: Floats, l1: Floats, start: Floats, negl
     Coordinate descent soon finds which weights are zero, but crawls among correlated ones. Those are solved for.
     """
     size, w = len(start), start.copy()
-    places, heights = np.arange(size, dtype=np.int32), matrix.diagonal() * DAMPING
+    places, heights = np.arange(size, dtype=np.int32), matrix.diagonal() * (1 + DAMPING)
     if _promise(heights, gradient, l1, start) <= negligible:
         return np.zeros(size)
     whole = CurvatureMatrix(matrix[None], 0 * places, places, heights, np.empty((size, 0)), np.empty(0))
@@ -52,7 +52,7 @@ def _solve_support(matrix: Floats, slopes: Floats, l1: Floats, w: Floats) -> boo
     """Moves the weights that are not zero to their minimum, and drops any that reaches zero. False if singular."""
     support = np.flatnonzero((w != 0) | (l1 == 0))
     own, pull = matrix.take(support, axis=0).take(support, axis=1), (slopes + l1 * np.sign(w))[support]
-    own.flat[:: len(own) + 1] *= DAMPING
+    own.flat[:: len(own) + 1] *= 1 + DAMPING
     while len(support):
         _, step, failed = lapack.dposv(own.T, -pull)
         if failed:

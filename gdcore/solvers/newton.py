@@ -14,7 +14,7 @@ from gdcore.kernels.types import Block, Floats, Scaling
 from gdcore.matrix.blocks import without_offsets
 from gdcore.objective.objective import Objective, Point, block_scores
 from gdcore.solvers.curvature import DIAGONAL, FROM_ALL_ROWS, FROM_SAMPLE, IN_BASIS, Curvature
-from gdcore.solvers.lasso import working_set_step
+from gdcore.solvers.lasso import DAMPING, working_set_step
 from gdcore.solvers.state import NewtonState, Outcome
 
 SMALL_CELLS = 1_000_000
@@ -136,9 +136,8 @@ class QuasiNewton:
         if not (self._knows_the_loss and self.curvature.latest and self.tolerance > ROUNDING_LEVEL):
             return None
         change, weights = self.curvature.latest.times(step), here.weights + step
-        if (
-            loss := here.loss + float(np.vdot(step, here.gradient + change / 2))
-        ) < 1e-3 * objective.moments.target_variance:
+        loss = here.loss + float(np.vdot(step, here.gradient + change / 2))
+        if loss < 1e-3 * max(here.loss, objective.moments.target_variance):
             return None
         errors = 2 * loss * objective.design.total_weight
         return Point(weights, loss, errors, loss + objective.penalty.value(weights), here.gradient + change)
@@ -212,7 +211,7 @@ class QuasiNewton:
         """Chooses the next step, and sees whether it is worth taking."""
         state, weights, gradient = self.state, self.state.point.weights, self._gradient(self.state.point)
         if self.objective.penalty.has_l1:
-            negligible = 1e-6 * self.tolerance * state.point.value  # even for correlated columns
+            negligible = DAMPING * self.tolerance * state.point.value  # even in the flattest direction
             step = None if self.curvature.dense else working_set_step(self.objective, gradient, weights, negligible)
             state.step = (
                 self._preconditioner.step_with_l1(gradient, state.pairs, weights, negligible) if step is None else step

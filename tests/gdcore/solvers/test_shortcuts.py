@@ -106,3 +106,32 @@ def test_each_step_of_a_lassos_path_is_that_of_a_fit_from_scratch():
         peer = linear_model.Lasso(trial.options["l1"], tol=1e-12, max_iter=10**5)
         losses = [np.mean((peer.fit(X[kept], y[kept]).predict(X[held]) - y[held]) ** 2) / 2 for kept, held in folds]
         assert trial.mean("loss") == pytest.approx(np.mean(losses), rel=1e-4)
+
+
+def test_a_lassos_path_goes_on_to_a_difference_of_two_close_columns():
+    rng = np.random.default_rng(1)
+    X, difference = rng.normal(size=(500, 30)), rng.normal(size=500)
+    X[:, 1] = X[:, 0] + 0.02 * difference
+    assert gdcore.fit(X, difference + 0.3 * rng.normal(size=500), l1="auto").held_out["metrics"]["r2"] > 0.85
+
+
+def test_the_loss_of_least_squares_keeps_its_digits_after_a_far_start():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 200))
+    y, X[:, 0] = 1e7 + X[:, 1] + rng.normal(size=6000), 1
+    least = np.linalg.lstsq(X, y)[1][0] / 12_000
+    assert gdcore.fit(X, y, fit_bias=False, l2=0).metrics["loss"] == pytest.approx(least, rel=1e-7)
+
+
+@pytest.mark.parametrize("family", ["negative_binomial", "huber", "poisson"])
+def test_a_losing_trial_does_not_change_the_held_out_figures(family):
+    X, y = problem(family, 200, 10)
+    few, many = (
+        gdcore.fit(X, y, family=family, search={"l2": [0.001, 0.01, 0.1, 1, 10, *more]}).held_out
+        for more in ([], [100])
+    )
+    assert many["metrics"] == pytest.approx(few["metrics"], rel=1e-3)
+
+
+def test_a_lasso_on_few_rows_is_judged_by_folds():
+    assert gdcore.fit(*problem("linear", 400, 30), l1=0.1).held_out["method"] == "folds"
