@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date, datetime, timedelta
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from gdcore.tables.arrow import MICROSECONDS_A_DAY, floats, numbers_or_dates, to
 from gdcore.tables.levels import from_texts, one_spelling
 from gdcore.tables.markers import is_gap
 from gdcore.tables.table import NO_LEVEL, Column, ColumnType
-from gdcore.tables.text import EPOCH, are_codes, date_text, level_text, trimmed
+from gdcore.tables.text import EPOCH, all_trimmed, are_codes, date_text, level_text, trimmed
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ].*)?)?")
 
@@ -63,9 +64,10 @@ def _typed(name: str, cells: Any, wanted: ColumnType | None) -> Column:
     column = _as_text(column) if column else _text_column(name, array)
     if wanted == "category":
         return column
-    present = [level for level in column.levels if not is_gap(level)]
-    for kind in [wanted] if wanted else _PARSERS if not are_codes(present) else ():
-        if (values := _parsed(present, kind)) is not None:
+    first = list(islice(filterfalse(is_gap, column.levels), 1))  # which rules most texts out
+    for kind in [kind for kind in ([wanted] if wanted else _PARSERS) if _parsed(first, kind) is not None]:
+        present = list(filterfalse(is_gap, column.levels))
+        if (wanted or not are_codes(present)) and (values := _parsed(present, kind)) is not None:
             by_level = np.full(len(column.levels) + 1, np.nan)
             by_level[:-1][[not is_gap(level) for level in column.levels]] = values
             return Column(name, kind, by_level[column.values], unnamed=not name)
@@ -119,7 +121,7 @@ def _text_column(name: str, array: Any) -> Column:
     except pa.ArrowException:
         message = f"Column {quoted(name)} is of the type {array.type}, which is no number, date or text. Exclude it."
         raise TrainingError("unsupported_type", message, name) from None
-    texts = list(map(trimmed, coded.dictionary.to_pylist()))
+    texts = all_trimmed(coded.dictionary.to_pylist())
     return from_texts(name, texts, to_numpy(coded.indices, np.int32, NO_LEVEL))
 
 

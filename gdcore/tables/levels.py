@@ -1,6 +1,7 @@
 """The levels of a category, and how they match those of another table."""
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -44,9 +45,9 @@ def code_table(new_codes: Sequence[int] | NDArray[Any], for_missing: int = NO_LE
 
 def from_texts(name: str, texts: Sequence[str], codes: NDArray[Any]) -> Column:
     """The cells `texts[codes]`. Equal texts merge, and blanks are missing."""
-    levels = sorted(set(texts) - {""})
-    places = {level: place for place, level in enumerate(levels)}
-    return Column(name, "category", code_table([places.get(text, NO_LEVEL) for text in texts])[codes], tuple(levels))
+    levels = sorted(filter(None, dict.fromkeys(texts)))  # ids often come in order, which a set would undo
+    places = dict(zip(levels, count())) | {"": NO_LEVEL}
+    return Column(name, "category", code_table(list(map(places.__getitem__, texts)))[codes], tuple(levels))
 
 
 def as_category(column: Column) -> Column:

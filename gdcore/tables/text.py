@@ -17,6 +17,11 @@ def trimmed(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip().strip(_INVISIBLE)
 
 
+def all_trimmed(texts: list[str]) -> list[str]:
+    is_plain = all(map(str.isascii, texts)) and "\0" not in "".join(texts)
+    return [text.strip() for text in texts] if is_plain else list(map(trimmed, texts))  # far quicker for ids
+
+
 def level_text(number: float) -> str:
     """A number as the level of a category: 2 and 2.0 are both "2", and 0.2 is "0.2" as a float32 too."""
     if isinstance(number, int) or _is_exactly_whole(number):

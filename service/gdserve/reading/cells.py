@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from gdcore.tables.arrow import numbers_or_dates, to_numpy, to_strings, to_texts
 from gdcore.tables.levels import BOOLEAN_LEVELS, code_table
 from gdcore.tables.table import NO_LEVEL, ColumnType, Fault
-from gdcore.tables.text import LARGEST_EXACT, date_text, level_text, trimmed
+from gdcore.tables.text import LARGEST_EXACT, all_trimmed, date_text, level_text, trimmed
 from gdserve.memory import looked_up
 from gdserve.reading.formats.json_long import LISTS
 from gdserve.reading.source import is_utf8
@@ -147,5 +147,5 @@ def from_strings(strings: Any) -> Cells:
         distinct = strings.dictionary.take(encoded.dictionary).cast(pa.large_string())
     else:
         distinct = (encoded := strings.dictionary_encode()).dictionary
-    texts = [trimmed(text or "") for text in to_texts(distinct)]
+    texts = all_trimmed([text or "" for text in to_texts(distinct)])
     return Cells().relabelled(texts, to_numpy(encoded.indices, np.int32, NO_LEVEL))
