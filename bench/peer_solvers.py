@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import optimize, sparse, special
 from sklearn import linear_model, svm
 
 import gdcore
@@ -32,7 +32,10 @@ def objective(family, X, y, weights, bias, l1=0.0, l2=0.0):
 def peers(family, X, classes, l1, l2):
     """Each makes an estimator from a tolerance."""
     import skglm
-    from glum import GeneralizedLinearRegressor
+    from glum import GeneralizedLinearRegressor, _solvers
+
+    # glum 3.4 still passes an argument that SciPy 1.18 has dropped.
+    _solvers.fmin_l_bfgs_b = lambda *given, iprint, **options: optimize.fmin_l_bfgs_b(*given, **options)  # noqa: ARG005
 
     found, alpha, C = {}, l1 + l2, 1 / (X.shape[0] * l2) if l2 else np.inf
     if family == "hinge":  # it penalises the bias, but hardly so with a long column for that
