@@ -1,8 +1,12 @@
 """Logs and Prometheus metrics. Neither holds keys or users' data: only ids, routes, codes and times."""
 
+import asyncio
 import logging
+import sys
 import time
 import traceback
+from contextlib import suppress
+from datetime import datetime
 from functools import cache
 
 from prometheus_client import Counter, Gauge, Histogram
@@ -24,11 +28,27 @@ PREDICTIONS = Counter("gdserve_predictions", "Rows that this process has predict
 WEBHOOKS = Counter("gdserve_webhook_attempts", "Attempts to deliver a webhook.", ["outcome"])
 
 _quiet_until: dict[str, float] = {}
+_request_lines: list[str] = []
 
 
 @cache
 def request_timer(method: str, route: str, status: int) -> Histogram:
     return REQUEST_SECONDS.labels(method, route, status)
+
+
+def log_request(line: str) -> None:
+    """The lines of one turn of the event loop are written together. One by one, they take a seventh of a prediction."""
+    if not _request_lines:
+        asyncio.get_running_loop().call_soon(_write_request_lines)
+    _request_lines.append(line)
+
+
+def _write_request_lines() -> None:
+    start = f"{datetime.now().isoformat(' ', 'milliseconds').replace('.', ',')} INFO "  # as `logging` has it
+    text = "".join([f"{start}{line}\n" for line in _request_lines])
+    _request_lines.clear()
+    with suppress(OSError):  # such as a full disk
+        sys.stderr.write(text)
 
 
 def log_fault(subject: str, error: BaseException) -> None:

@@ -82,6 +82,6 @@ def _observe(scope: Scope, status: int, seconds: float, request_id: str) -> None
     if route not in _UNLOGGED or status >= 400:
         found = _RECORD_ID.search(scope.get("created", scope["path"]))
         subject = f" {_ID_NAMES[found[1]]}={found[0]}" if found else ""
-        telemetry.log.info(
-            "request_id=%s %s %s status=%d ms=%.1f%s", request_id, method, route, status, seconds * 1e3, subject
+        telemetry.log_request(
+            f"request_id={request_id} {method} {route} status={status} ms={seconds * 1e3:.1f}{subject}"
         )
