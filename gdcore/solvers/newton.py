@@ -24,7 +24,7 @@ SMOOTH_TOLERANCE = 1e-5  # overlapping curves trade their last digits slowly, an
 COARSE_TOLERANCE = 1e-4
 LENGTHS = (1.0, 0.5, 0.75, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0)
 FAR = 30.0  # a score that is as good as infinite
-FINEST_SMOOTHING, LARGE_GAP = 1e-4, 5e-5  # of the loss
+FINEST_SMOOTHING, LARGE_GAP, COARSE_GAP = 1e-4, 5e-5, 1e-2  # of the loss
 
 
 def _largest_move(block: Block, scaling: Scaling, weights: Floats, step: Floats) -> float:
@@ -39,13 +39,14 @@ class QuasiNewton:
         self.objective = objective
         self.curvature = Curvature(objective)
         design, complete = objective.design, self.curvature.complete
-        self._is_small = small = design.rows * design.columns <= SMALL_CELLS
+        small = design.rows * design.columns <= SMALL_CELLS
         # Curvature with terms left out can understate what remains, and takes long over the last digits.
         if design.layout.priors and not complete:
             tolerance = max(tolerance or 0, SMOOTH_TOLERANCE)
         elif tolerance is None:
             tolerance = (ROUNDING_LEVEL if complete else 1e-18) if small else LARGE_TOLERANCE / (1 if complete else 50)
         self.tolerance = tolerance
+        self.gap = 0.0 if small else LARGE_GAP  # at which a kinked loss is solved
         self._sizes = np.sqrt(objective.mean_squares) + objective.zeros()
         self._memory = 10 if complete else min(20, max(4, 2**22 // objective.zeros().size))
         self._patience = 2 if complete and objective.family.newton else 10
@@ -112,7 +113,8 @@ class QuasiNewton:
         one_step_suffices = self.curvature.constant and self.tolerance == ROUNDING_LEVEL
         if one_step_suffices or not self.curvature.all_dense or not self.curvature.sample:
             return None
-        coarse = QuasiNewton(self.curvature.sample, COARSE_TOLERANCE).run(steps=60)
+        (solver := QuasiNewton(self.curvature.sample, COARSE_TOLERANCE)).gap = COARSE_GAP
+        coarse = solver.run(steps=60)
         return coarse if coarse.outcome == "converged" else None
 
     def _gradient(self, point: Point) -> Floats:
@@ -293,7 +295,7 @@ class QuasiNewton:
             return "converged"
         # What the smoothing adds to the loss bounds the duality gap. Among many rows, few are near enough to the kink.
         gap = point.value - self.objective.penalty.value(point.weights) - point.loss + state.decrement
-        if not self._is_small and gap <= LARGE_GAP * typical:
+        if gap < self.gap * typical:
             return "converged"
         state.smoothing /= 5
         state.point = self.objective.smoothed(state.smoothing).at(point.weights)
