@@ -5,9 +5,10 @@
 
 import math
 import multiprocessing
-import resource
+import re
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -104,6 +105,11 @@ def ebm():
     accuracy(with_ebm=True)
 
 
+def _peak_memory():
+    """`getrusage` would count that of the parent process too."""
+    return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
+
+
 def _large_fit(rows, pairs, by_boosting):
     """In a process of its own: the seconds, the peak of its memory, and the loss on further rows."""
     rng = np.random.default_rng(report.SEED)
@@ -121,7 +127,7 @@ def _large_fit(rows, pairs, by_boosting):
         started, fit = time.perf_counter(), gdcore.fit(train, "y", formula="auto")
         assert fit.held_out
         seconds, loss = time.perf_counter() - started, fit.evaluate(test)["loss"]
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, loss
+    return seconds, _peak_memory(), loss
 
 
 def million():

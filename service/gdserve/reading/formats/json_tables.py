@@ -118,18 +118,20 @@ def _objects(rows: Any) -> Iterator[list[dict[str, Any]]]:
 
 def _from_objects(rows: Any, request: Request) -> _Found:
     found: dict[str, Any] = {}
-    for some in _objects(rows):
+    # Where the first row has all that a model needs, long JSON need not be parsed twice to find the other keys.
+    is_settled = (expected := request.expected) and not request.keep and expected.types.keys() <= rows[0].keys()
+    for some in _objects(rows[:1] if is_settled else rows):
         if not found.keys() >= set().union(*some):
             check_width(len(found := found | dict.fromkeys(chain.from_iterable(some))))
-    spellings = _spellings(rows, list(found), request.expected) if len(rows) > 1 else {}
+    spellings = _spellings(rows, list(found), expected) if len(rows) > 1 else {}
     keys = list(dict.fromkeys(spellings.get(key, key) for key in found))
     naming = name_columns(keys, len(keys), request)
     request.check_cells(len(rows), sum(map(request.needs, naming.names)))
 
     def batch(some: slice) -> Callable[[int], Sequence[Any]]:
-        own = rows[some]
-        if spellings:
-            own = [{spellings[key]: cell for key, cell in row.items() if key in spellings} | row for row in own]
+        own = _all_of_kind(rows[some], dict, some.start)
+        if others := _spellings(own, list(set().union(*own)), expected) if is_settled else spellings:
+            own = [{others[key]: cell for key, cell in row.items() if key in others} | row for row in own]
         if len(own) > HEAD_ROWS and len(keys) > 1:
             with suppress(KeyError):  # where all rows have all keys, one pass is much quicker than one for each
                 return _by_position(list(chain.from_iterable(map(itemgetter(*keys), own))), len(keys))
