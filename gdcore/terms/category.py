@@ -60,7 +60,8 @@ class Category(Input, frozen=True):
 
     @property
     def known_texts(self) -> frozenset[str] | None:
-        return None if self.from_numbers else frozenset((*self.levels, *self.pooled))
+        # Through a generator, so that other threads run meanwhile.
+        return None if self.from_numbers else frozenset(text for part in (self.levels, self.pooled) for text in part)
 
     @cached_property
     def unseen_code(self) -> int:

@@ -33,7 +33,7 @@ from gdserve.models.documents import bias_of
 from gdserve.models.names import holder_of, point_name
 from gdserve.models.registry import Models, Stored, record_of
 from gdserve.schemas.jobs import JobError
-from gdserve.schemas.models import Model
+from gdserve.schemas.models import Model, Term
 from gdserve.schemas.options import JobOptions
 from gdserve.settings import Settings
 from gdserve.store import records
@@ -224,7 +224,7 @@ class Run:
             columns=[],
             weights={},
             bias=bias_of(fitted.encoder, fitted.table),
-            terms=plan.selection.terms(fitted),
+            terms=[Term(**term) for term in plan.selection.terms(fitted)],  # one by one, so that other threads run
             metrics=state.last.metrics,
             held_out=held_out,
             hyperparameters=plan.hyperparameters(),

@@ -14,7 +14,8 @@ class Value(str):
 
 
 def _array(values: Any) -> Any:
-    array = np.asarray(values)
+    is_text = isinstance(values, list) and values and isinstance(values[0], str)
+    array = np.asarray(values, object if is_text else None)  # measuring many texts would hold up other threads
     return np.asarray(values, object) if array.dtype.kind == "U" else array
 
 

@@ -49,7 +49,7 @@ def _table(value: object, request: Request) -> _Found:
     if all(type(own) is dict and "".join(own).isdecimal() for own in value.values()):  # as pandas writes it by default
         index = {key: None for own in value.values() for key in own}
         request.check_cells(len(index), len(value))
-        value = {name: list(map(own.get, index)) for name, own in value.items()}
+        value = {name: [own.get(key) for key in index] for name, own in value.items()}
     if not any(isinstance(own, LISTS) for own in value.values()):
         return _from_objects([value], request)
     if isinstance(value.get("rows"), LISTS) and (value.keys() <= {"rows", "columns"} or _holds_rows(value["rows"])):
