@@ -40,7 +40,7 @@ SETTINGS = {
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_real_file_reads_untold_as_pandas_reads_it_when_told(name):
-    frame = pd.read_csv(PUBLIC / name, **SETTINGS[name])
+    frame = pd.read_csv(PUBLIC / name, float_precision="round_trip", **SETTINGS[name])  # which pandas 3.0 needs
     frame = frame.dropna(how="all").dropna(how="all", axis="columns")
     read = read_file(PUBLIC / name, ReadOptions())
     for column, (label, series) in zip(read.table.columns, frame.items(), strict=True):
