@@ -36,7 +36,7 @@ def frame(rows, columns):
 
 
 def with_texts(rows, levels):
-    shops = pd.Series(np.arange(rows) % levels).map("shop-{}".format)
+    shops = pd.Series(RANDOM.permutation(rows) % levels).map("shop-{}".format)
     return frame(rows, 2).assign(shop=shops, y=RANDOM.normal(size=rows).round(3)).to_csv(index=False).encode()
 
 
@@ -76,6 +76,7 @@ REQUESTS = {
     "CSV of 20,000 columns": ("/v1/train?target=y&l2=1", lambda _: numbers(1000, 19_999)),
     "CSV with 6 million ids": ("/v1/train?target=y", lambda _: with_texts(6_000_000, 6_000_000)),
     "CSV with 2 million ids": ("/v1/train?target=y", lambda _: with_texts(2_000_000, 2_000_000)),
+    "CSV with 1 million ids": ("/v1/train?target=y", lambda _: with_texts(1_000_000, 1_000_000)),
     "Parquet, 5,000,000 × 20": ("/v1/datasets", lambda path: frame(5_000_000, 20).to_parquet(path)),
     "A workbook of 4 million cells": ("/v1/datasets", workbook),
     "Stata, 1,000,000 × 20": ("/v1/datasets", lambda path: frame(1_000_000, 20).to_stata(path)),

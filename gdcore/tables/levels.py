@@ -1,6 +1,7 @@
 """The levels of a category, and how they match those of another table."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
@@ -77,16 +78,11 @@ def _distinct(numbers: Floats) -> tuple[Floats, Codes]:
 
 
 def in_natural_order(levels: Sequence[str]) -> list[str]:
-    """By value where all are numbers, so that 2 comes before 10, and otherwise as text."""
-    try:
-        values = [float(level) for level in levels]
-    except ValueError:
-        return sorted(levels)
-    return (
-        [level for _, level in sorted(zip(values, levels, strict=True))]
-        if np.isfinite(values).all()
-        else sorted(levels)
-    )
+    """Sorted levels by value where all are numbers, so that 2 comes before 10."""
+    with suppress(ValueError):
+        if np.isfinite(values := np.fromiter((float(level) for level in levels), float)).all():
+            return [levels[place] for place in values.argsort(kind="stable")]
+    return list(levels)
 
 
 def one_spelling(levels: Sequence[str], counts: Callable[[], list[int]] | None) -> list[str] | None:

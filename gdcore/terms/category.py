@@ -73,17 +73,18 @@ class Category(Input, frozen=True):
 
     @cached_property
     def any_case(self) -> tuple[str, ...]:
-        return any_case_words((*self.levels, *self.pooled))
+        return any_case_words(self.levels + self.pooled)
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        places = places_of([*self.levels, *self.pooled], self.any_case)
+        places = places_of(self.levels + self.pooled, self.any_case)
         if self.from_numbers:  # a stored model may name a float32 by all its digits
             places = {level_text(float(text)): place for text, place in places.items() if len(text) > 9} | places
-        return {text: min(place, len(self.levels)) for text, place in places.items()}
+        return places
 
     def code_of(self, level: str) -> int:
-        return find_level(level, self._places, self.any_case, self.unseen_code)
+        place = find_level(level, self._places, self.any_case, -1)
+        return self.unseen_code if place < 0 else min(place, len(self.levels))
 
     def codes(self, column: Column) -> Codes:
         column = as_category(column)

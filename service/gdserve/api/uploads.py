@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Self
@@ -74,8 +75,9 @@ class Upload:
         self.close()
 
     def close(self) -> None:
-        if self._file:
-            self._file.close()
+        if file := self._file:  # deleting it waits for the disk, which the event loop must not
+            self._file = None
+            threading.Thread(target=file.close).start()
 
 
 class _Form:

@@ -13,6 +13,7 @@ from gdserve.datasets.conforming import conform
 from gdserve.errors import Invalid
 from gdserve.memory import large_array
 from gdserve.reading import Expected
+from gdserve.reading.categories import sorted_texts
 from gdserve.reading.sparse import is_sparse, stacked
 from gdserve.schemas.reading import Reading
 
@@ -90,4 +91,4 @@ def _all_levels(pieces: Sequence[Column], words: Sequence[str]) -> tuple[str, ..
         new = [level for level in piece.levels if find_level(level, places, words, -1) < 0]
         places |= places_of(new, words)
         levels += new
-    return tuple(sorted(levels))
+    return sorted_texts(levels)[0]

@@ -1,5 +1,6 @@
 """What the module of each format hands over, and its batches joined as they come, so that few are in memory."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -8,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from gdcore.errors import quoted
-from gdcore.tables.arrow import to_strings
+from gdcore.tables.arrow import to_numpy, to_strings, to_texts
 from gdcore.tables.levels import code_table
 from gdcore.tables.table import NO_LEVEL, ColumnType, Fault
-from gdserve.memory import BYTES_A_ROW, BYTES_A_TEXT, large_array, part_of_budget, reserve
+from gdserve.memory import BYTES_A_ROW, BYTES_A_TEXT, large_array, looked_up, part_of_budget, reserve
 from gdserve.reading.cells import AS_SENT, AsSent, Cells, cell_text, from_python
 from gdserve.reading.header import HEAD_ROWS
 from gdserve.reading.names import Naming
@@ -74,18 +75,40 @@ def joined(batches: Callable[[Wanted], Iterator[Batch]], wanted: Wanted) -> tupl
     try:
         for batch in chain([first], rest):
             table.add(batch)
+        table.merge_texts()
         return {name: table.column(name) for name in list(table.cells)}, table.rows
     finally:
         pa.default_memory_pool().release_unused()
+
+
+class _Texts:
+    """Those of a column's batches. They stay in Arrow, since a dict of millions holds the GIL as it grows."""
+
+    def __init__(self) -> None:
+        self.pieces, self.count, self.distinct = list[Any](), 0, 0
+        self.size = 0  # that the distinct ones will take in Python
+        self._merged_rows = 0
+
+    def add(self, cells: Cells) -> Cells:
+        """With codes into all the texts."""
+        start, self.count = self.count, self.count + len(cells.texts)
+        self.pieces.append(to_strings(cells.texts))
+        return cells._replace(codes=code_table(np.arange(start, self.count)).take(cells.codes))
+
+    def merge(self, codes: Any) -> None:
+        """Equal texts get one code. Those that were merged before keep theirs."""
+        encoded = pa.concat_arrays(self.pieces).dictionary_encode()
+        looked_up(code_table(to_numpy(encoded.indices, np.int32, 0)), codes[self._merged_rows :])
+        self.pieces, self._merged_rows = [texts := encoded.dictionary], len(codes)
+        self.count = self.distinct = len(texts)
+        self.size = texts.buffers()[2].size + BYTES_A_TEXT * len(texts)
 
 
 class _Growing:
     def __init__(self, wanted: Wanted) -> None:
         self.wanted, self.cells, self.rows, self.capacity = wanted, dict.fromkeys(wanted, Cells()), 0, 0
         self.arrays: dict[str, dict[str, Any]] = {"values": {}, "codes": {}}
-        self.places = {name: {"": NO_LEVEL} for name in wanted}
-        self.most_text = part_of_budget(1 / 4, TEXT_BYTES)
-        self.text_bytes = dict.fromkeys(wanted, 0)
+        self.texts: dict[str, _Texts] = defaultdict(_Texts)
 
     def add(self, batch: Batch) -> None:
         check_rows(end := self.rows + batch.rows)
@@ -95,20 +118,23 @@ class _Growing:
         self._extend("values", np.float64(np.nan), columns, end)
         self._extend("codes", np.int32(NO_LEVEL), columns, end)
         self.rows = end
-        while sum(self.text_bytes.values()) > self.most_text:
-            self._give_up(max(self.places, key=lambda name: len(self.places[name])))
-        reserve(rows=BYTES_A_ROW * end, texts=sum(self.text_bytes.values()))
+        self.merge_texts(growth=2)
+
+    def merge_texts(self, growth: int = 1) -> None:
+        """Of the columns whose texts have grown by that factor since the last time."""
+        for name, own in self.texts.items():
+            if own.count > growth * own.distinct:
+                own.merge(self.arrays["codes"][name][: self.rows])
+        most = part_of_budget(1 / 4, TEXT_BYTES)
+        while (size := sum(own.size for own in self.texts.values())) > most:
+            self._give_up(max(self.texts, key=lambda name: self.texts[name].distinct), most)
+        reserve(rows=BYTES_A_ROW * self.rows, texts=size)
 
     def _recoded(self, name: str, cells: Cells) -> Cells:
-        before, places = self.cells[name], self.places[name]
-        if not before.fault and (cells.fault or cells.values is not None):
+        if not self.cells[name].fault and (cells.fault or cells.values is not None):
             fault = cells.fault and cells.fault._replace(row=self.rows + (cells.fault.row or 1))
             self.cells[name] = Cells(type=cells.type, mark=cells.mark, fault=fault)
-        if cells.codes is None:
-            return cells
-        self.text_bytes[name] += sum(len(text) + BYTES_A_TEXT for text in cells.texts if text not in places)
-        codes = code_table([places.setdefault(text, len(places) - 1) for text in cells.texts])
-        return cells._replace(codes=codes.take(cells.codes))
+        return cells if cells.codes is None else self.texts[name].add(cells)
 
     def _extend(self, kind: str, empty: Any, columns: dict[str, Cells], end: int) -> None:
         """Columns that need room get it in one array, since each scratch file takes a file descriptor."""
@@ -122,17 +148,18 @@ class _Growing:
         for name, array in arrays.items():
             array[self.rows : end] = new.get(name, empty)
 
-    def _give_up(self, name: str) -> None:
+    def _give_up(self, name: str, most: int) -> None:
         """Most likely it is an id, which no job will ask for."""
         cause = (
-            f"more different texts, such as {quoted(next(reversed(self.places.pop(name))))}, than fit in "
-            f"{self.most_text:,} bytes. If they are values, write numbers plainly and dates as 2024-01-31 09:30."
+            f"more different texts, such as {quoted(self.texts.pop(name).pieces[0][-1].as_py())}, than fit in "
+            f"{most:,} bytes. If they are values, write numbers plainly and dates as 2024-01-31 09:30."
         )
         self.cells[name] = Cells(fault=Fault("too_much_text", cause))
-        del self.wanted[name], self.text_bytes[name]
+        del self.wanted[name]
         for arrays in self.arrays.values():
             arrays.pop(name, None)
 
     def column(self, name: str) -> Cells:
         arrays = {kind: own[name][: self.rows] for kind, own in self.arrays.items() if name in own}
-        return self.cells[name]._replace(texts=tuple(self.places.pop(name, ()))[1:], **arrays)
+        texts = tuple(to_texts(own.pieces[0])) if (own := self.texts.pop(name, None)) else ()
+        return self.cells[name]._replace(texts=texts, **arrays)

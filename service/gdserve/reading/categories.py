@@ -1,12 +1,14 @@
 """Texts as a category: sorted levels, with one spelling for each of true, false, yes and no."""
 
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from gdcore.errors import quoted
-from gdcore.tables.arrow import to_numpy, to_strings
+from gdcore.tables.arrow import to_numpy, to_strings, to_texts
 from gdcore.tables.levels import LETTERS, code_table, one_spelling
 from gdcore.tables.table import Column
 from gdserve.memory import looked_up
@@ -16,17 +18,23 @@ from gdserve.reading.request import Request
 _MANY_LEVELS = 10_000
 
 
+def sorted_texts(texts: Sequence[str]) -> tuple[tuple[str, ...], NDArray[np.intp]]:
+    """And where each stood. Arrow sorts many, in the same order, while other threads run."""
+    if len(texts) < _MANY_LEVELS:
+        order = sorted(range(len(texts)), key=texts.__getitem__)
+        return tuple(texts[place] for place in order), np.array(order, np.intp)
+    places = pc.sort_indices(strings := to_strings(texts))
+    # New objects lie in memory in their order, which makes every later walk over them several times faster.
+    return tuple(to_texts(strings.take(places))), to_numpy(places, np.int64, 0)
+
+
 def category(name: str, cells: Cells, request: Request) -> Column:
     """A model matches each spelling by itself, so that the other rows have no say in it."""
     respelt = False
     if spelt := one_spelling(cells.texts, None if request.expected else lambda: cells.counts().tolist()):
         respelt = any(old != new and old.lower() in LETTERS for old, new in zip(cells.texts, spelt, strict=True))
         cells = cells.relabelled(spelt)
-    if len(texts := cells.texts) < _MANY_LEVELS:
-        order = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.intp)
-    else:  # the same order, since UTF-8 sorts by code point, but other threads run meanwhile
-        order = to_numpy(pc.sort_indices(to_strings(texts)), np.int64, 0)
-    levels, first = tuple(texts[place] for place in order), dict[str, str]()
+    (levels, order), first = sorted_texts(cells.texts), dict[str, str]()
     for level in () if request.expected else levels[:_MANY_LEVELS]:
         # Oslo and OSLO may be a slip, or may differ as mW and MW do.
         if (

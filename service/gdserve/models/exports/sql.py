@@ -34,7 +34,7 @@ def as_sql(scorer: Scorer, probability_of: str | None = None) -> str:
 def _sum(parts: list[str]) -> str:
     if len(parts) > TERMS_A_BRACKET:
         return _sum([_sum(parts[start : start + TERMS_A_BRACKET]) for start in range(0, len(parts), TERMS_A_BRACKET)])
-    return "(\n  " + "\n  + ".join(parts) + "\n)"
+    return f"(\n  {'\n  + '.join(parts)}\n)"
 
 
 def _prediction(scorer: Scorer, scores: list[str]) -> str:

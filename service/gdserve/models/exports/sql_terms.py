@@ -1,6 +1,7 @@
 """A term's expression in SQL. It is NULL outside a function's domain, where PostgreSQL would raise an error."""
 
 from collections.abc import Iterable, Sequence
+from itertools import batched, chain
 from typing import Any, cast
 
 import numpy as np
@@ -125,8 +126,9 @@ def _effect_of_text(column: RawColumn, weights: list[float], if_missing: Any) ->
         any_case |= {str(BOOLEAN_LEVELS.index(level)): code for level, code in codes.items()}
     if any_case:
         otherwise = case(f"LOWER({cells.text(column)})", ((w, weights[c]) for w, c in any_case.items()), otherwise)
-    effects = {level: weights[code] for level, code in codes.items()} | dict.fromkeys(column.missing_texts, if_missing)
-    return case(cells.text(column), effects.items(), otherwise)
+    gaps = dict.fromkeys(column.missing_texts, if_missing)
+    effects = ((level, weights[code]) for level, code in codes.items() if level not in gaps)
+    return case(cells.text(column), chain(effects, gaps.items()), otherwise)
 
 
 def _effect_of_number(column: RawColumn, weights: list[float], if_missing: Any) -> str:
@@ -137,5 +139,6 @@ def _effect_of_number(column: RawColumn, weights: list[float], if_missing: Any) 
 
 
 def case(subject: str, results: Iterable[tuple[Label, Any]], otherwise: str) -> str:
-    branches = "".join(f"\n    WHEN {literal(value)} THEN {result}" for value, result in results)
+    lines = (f"\n    WHEN {literal(value)} THEN {result}" for value, result in results)
+    branches = "".join(map("".join, batched(lines, 2**12, strict=False)))  # all at once would hold the GIL for long
     return f"CASE {subject}{branches}\n    ELSE {otherwise} END" if branches else otherwise

@@ -24,6 +24,18 @@ _OTHER_DOCUMENTS = {
 }
 
 
+class _Rows(list[list[Any]]):
+    """Of a sheet. They are made and freed a few at a time, so that other threads run between."""
+
+    def __init__(self, sheet: Any) -> None:
+        self.extend(row for row in sheet.iter_rows(empty_as_none=True))
+        del self[: -sheet.height]  # the empty ones at the top
+
+    def __del__(self) -> None:
+        while self:
+            del self[-100:]
+
+
 def format_of(archive: zipfile.ZipFile) -> str | None:
     names = archive.namelist()
     for part in _OTHER_DOCUMENTS.keys() & set(names):
@@ -46,8 +58,7 @@ def read_workbook(content: Content, request: Request) -> RawTable:
             raise Invalid("unsupported_format", detail)
         sheet = _chosen_sheet(CalamineWorkbook.from_filelike(file), form != "ods", request)
         check_span(sheet.height, sheet.width, request)
-        # One at a time, so that other threads run between. They begin at the top of the sheet.
-        rows, (top, left) = [row for row in sheet.iter_rows(empty_as_none=True)][-sheet.height :], sheet.start  # noqa: C416
+        rows, (top, left) = _Rows(sheet), sheet.start
         merged = findings.merged.get(sheet.name, []) if form == "ods" else sheet.merged_cell_ranges
     request.found.update(format=form, sheet=sheet.name)
     check_width(width := len(rows[0]))
@@ -55,17 +66,18 @@ def read_workbook(content: Content, request: Request) -> RawTable:
         for row in rows[first - top + 1 : last - top + 1] if first >= top and 0 <= column - left < width else ():
             row[column - left] = rows[first - top][column - left]
     header, first = find_start([[cell_text(cell) for cell in row] for row in rows[:HEAD_ROWS]], request)
-    naming, data = name_columns(header, width, request), rows[first:]
+    naming = name_columns(header, width, request)
+    del rows[:first]
     for at, name in enumerate(naming.names if findings.unsaved else ()):
         if count := sum(
-            row[at] is None and (number, left + at) in findings.unsaved for number, row in enumerate(data, top + first)
+            row[at] is None and (number, left + at) in findings.unsaved for number, row in enumerate(rows, top + first)
         ):
             message = (
                 f"{counted(count, 'cell')} of {quoted(name)} hold formulas without saved results, and count as empty. "
                 "Open the workbook in a spreadsheet program and save it, which stores them."
             )
             request.notify("formulas_without_values", message, name)
-    table = in_memory(naming, len(data), lambda some: lambda at: [row[at] for row in data[some]], request)
+    table = in_memory(naming, len(rows), lambda some: lambda at: [row[at] for row in rows[some]], request)
     return table._replace(has_layout=True)
 
 
