@@ -204,3 +204,13 @@ read_file(json.dumps([{"x": "1.5", "level": "a"}, {"x": None, "level": None}] * 
 print("pandas" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("levels", [3, 150, 30_000])
+def test_texts_that_recur_across_batches_keep_their_cells(shrink, levels):
+    draw = random.Random(levels)
+    shops = [draw.choice([None, f"é{draw.randrange(levels)}", f"z{draw.randrange(levels)}"]) for _ in range(20_000)]
+    shrink(5_000)
+    table = read("shop,y\n" + "".join(f"{shop or ''},1\n" for shop in shops)).table
+    assert as_lists(table)["shop"] == shops
+    assert list(table.columns[0].levels) == sorted(set(shops) - {None})
