@@ -80,7 +80,9 @@ class AutoSolver(Solver):
             return point
         is_partial = objective.family.separable and (point.errors or not objective.design.classes)
         limit = point.weights + FAR * state.newton.step * (state.newton.outcome == "separable")
-        if one_sided.any():  # along so flat a direction, rounding may have turned the step back
+        # Along so flat a direction, rounding may have turned the step back.
+        limit = limit if objective.at(limit, with_gradient=False).value <= 1.001 * point.value else point.weights
+        if one_sided.any():
             limit = objective.design.layout.from_baselines(limit + FAR * one_sided)
         if not (bounded := separation.bound(objective, point.weights, limit) if is_partial else None):
             state.newton.outcome = "separable"

@@ -122,3 +122,12 @@ def test_one_sided_levels_among_thousands_are_bounded():
     assert codes(fit) == ["one_sided_level"]
     assert fit.scores(X[usual]) == pytest.approx(plain.scores(X[usual]), abs=1e-3)
     assert abs(fit.scores(X[~usual])).max() < 10
+
+
+def test_rounding_that_turns_a_step_back_does_not_spoil_the_fit():
+    """It does so in about one table of 400."""
+    for seed in range(600):
+        X, y = problem("poisson", rows=600, columns=8, seed=seed)
+        level = np.where(np.isin(np.arange(600), np.flatnonzero(y == 0)[:4]), 0, 1 + np.arange(600) % 2)
+        fit = gdcore.fit(np.c_[X, level], y, family="poisson", categorical=[8])
+        assert np.mean((fit.predict(np.c_[X, level]) - y) ** 2) < y.var(), seed
