@@ -74,6 +74,8 @@ REQUESTS = {
     "150 MB of CSV in a JSON string": ("/v1/train", lambda _: in_a_string()),
     "2 GB of CSV, trained on": ("/v1/train?target=y", long_csv),
     "CSV of 20,000 columns": ("/v1/train?target=y&l2=1", lambda _: numbers(1000, 19_999)),
+    "CSV of 2,000 columns": ("/v1/train?target=y&family=linear&name=dense", lambda _: numbers(5000, 2000)),
+    "Its 2,000 standard errors": ("/v1/models/dense/summary", None),
     "CSV with 6 million ids": ("/v1/train?target=y", lambda _: with_texts(6_000_000, 6_000_000)),
     "CSV with 2 million ids": ("/v1/train?target=y", lambda _: with_texts(2_000_000, 2_000_000)),
     "CSV with 1 million ids": ("/v1/train?target=y", lambda _: with_texts(1_000_000, 1_000_000)),

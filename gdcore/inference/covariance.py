@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 
 from gdcore.kernels.types import Block, Floats, Scaling
 from gdcore.matrix.blocks import with_targets
+from gdcore.matrix.cholesky import cholesky
 from gdcore.matrix.design import Design
 from gdcore.matrix.layout import Indices
 from gdcore.objective.family import Likelihood, Loss
@@ -77,8 +78,8 @@ def _with_expected_targets(objective: Objective, weights: Floats) -> Objective:
 
 
 def _is_well_conditioned(matrix: Floats) -> bool:
-    upper, failed = lapack.dpotrf(matrix)
-    return not failed and bool(lapack.dpocon(upper, abs(matrix).sum(axis=0).max())[0] > 1e-6)
+    upper = cholesky(matrix)
+    return upper is not None and bool(lapack.dpocon(upper, abs(matrix).sum(axis=0).max())[0] > 1e-6)
 
 
 def _block_influences(

@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from gdcore.kernels.types import Floats
 from gdcore.matrix.blocks import entries, with_targets
+from gdcore.matrix.cholesky import factored, inverse_triangle
 from gdcore.matrix.design import Design
 from gdcore.matrix.layout import Indices
 from gdcore.objective.objective import Objective, row_curvatures
@@ -141,11 +141,10 @@ def _sample(design: Design, size: int) -> tuple[Indices, Floats | None]:
 
 def inverse_root(matrix: Floats) -> Floats:
     """R with R·Rᵀ the inverse, without the directions that have no curvature."""
-    units = np.maximum(matrix.diagonal(), 1e-300) ** -0.5
-    upper, failed = lapack.dpotrf(unit_matrix := matrix * units * units[:, None])
-    if not failed and lapack.dpocon(upper, 1.0)[0] > NEARLY_SINGULAR:
-        return np.asarray(lapack.dtrtri(upper)[0] * units[:, None])
-    sizes, directions = np.linalg.eigh(unit_matrix)
+    upper, units, condition = factored(matrix)
+    if condition > NEARLY_SINGULAR:
+        return np.asarray(inverse_triangle(upper) * units[:, None])
+    sizes, directions = np.linalg.eigh(matrix * units * units[:, None])
     kept = sizes > 1e-13 * sizes[-1]
     return np.asarray(directions[:, kept] / np.sqrt(sizes[kept]) * units[:, None])
 

@@ -1,10 +1,12 @@
 """A loss's curvature as a value, and the quadratic that stands in for rows which are no longer at hand."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gdcore.kernels.types import Floats
+from gdcore.matrix.cholesky import Factor, factored
 from gdcore.matrix.layout import Indices
 from gdcore.storage import Array, Integers, storable
 
@@ -30,6 +32,11 @@ class Hessian:
         heights = self.diagonal.copy()
         heights.flat[self.places] = self.matrices.diagonal(axis1=1, axis2=2)
         return heights
+
+    @cached_property
+    def factor(self) -> Factor:
+        """Of the first matrix."""
+        return factored(self.matrices[0])
 
     def times(self, weights: Floats) -> Floats:
         product, places = self.diagonal * weights, self.places

@@ -5,19 +5,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from gdcore import limits
 from gdcore.kernels.passes import sum_entries, sum_moments
 from gdcore.kernels.types import Block, Floats, Scaling
 from gdcore.matrix.blocks import with_targets
+from gdcore.matrix.cholesky import Factor, cholesky
 from gdcore.matrix.design import ROW_OVERHEAD, Design
 from gdcore.objective.family import Loss
 from gdcore.objective.objective import Objective, own_curvatures, row_curvatures, row_weighted
 from gdcore.objective.quadratic import Hessian
 from gdcore.solvers.bands import Banded, measure_bands
 from gdcore.solvers.gram import Basis, Dense, basis_by_gram, basis_by_svd, block_gram
-from gdcore.solvers.preconditioner import Preconditioner, factored
+from gdcore.solvers.preconditioner import Preconditioner
 
 DIAGONAL, FROM_SAMPLE, FROM_ALL_ROWS, IN_BASIS = range(-1, 3)
 
@@ -40,7 +40,7 @@ def _block_grams(
     dense: Dense,
     joint: bool,
     vectors: Floats | None,
-    precision: type = float,
+    precision: type,
 ) -> Floats:
     """Softmax's curvature is a sum over pairs of classes, each weighted by the product of their chances."""
     lines = row_curvatures(block, scaling, weights, loss) if loss else np.ones((1, len(block.targets)))
@@ -129,6 +129,23 @@ class Curvature:
     def few_rows(self) -> Design:
         return self.objective.design.sample(4 * self.side)
 
+    @property
+    def _may_be_rough(self) -> bool:
+        """Whether float32 will do for a matrix from a sample. For the lasso it is itself the cheaper measurement."""
+        objective = self.objective
+        is_lasso = self.constant and self.all_dense and objective.penalty.has_l1 and not objective.penalty.earlier
+        return (
+            objective.design.layout.bias >= DEAR_SIDE
+            and objective.design.outputs == 1
+            and bool(self.sample or is_lasso)
+        )
+
+    @property
+    def factor(self) -> Factor | None:
+        """Of the latest measurement, where that is all of the curvature and exact steps are dear."""
+        is_one = self.all_dense and self.objective.design.outputs == 1 and self.side >= DEAR_SIDE
+        return self.latest.factor if self.latest and is_one else None
+
     def diagonal_suffices(self) -> bool:
         """Whether many columns are no more correlated, in a few rows, than chance makes them."""
         objective, design = self.objective, self.objective.design
@@ -140,7 +157,7 @@ class Curvature:
         gram = rows.sum(block_gram, self.dense) * (units / rows.total_weight) * units[:, None]
         # With four rows a column, chance spreads the eigenvalues from 1/4 to 9/4 (Marchenko and Pastur).
         unit = np.eye(self.side)
-        return not any(lapack.dpotrf(margin.T, overwrite_a=True)[1] for margin in (2.5 * unit - gram, gram - unit / 5))
+        return all(cholesky(margin) is not None for margin in (2.5 * unit - gram, gram - unit / 5))
 
     def _rows_needed(self, dense: Dense) -> float:
         design, moments = self.objective.design, self.objective.moments
@@ -174,6 +191,8 @@ class Curvature:
     def at(self, weights: Floats, smoothing: float, effort: int) -> tuple[Preconditioner, int]:
         """Spends more effort as long as the matrix comes out nearly singular, and says how much it took."""
         if effort == FROM_SAMPLE and not self.sample:
+            if self._may_be_rough:
+                return self._measure(weights, smoothing, effort), effort
             effort = FROM_ALL_ROWS
         most = FROM_ALL_ROWS if self.objective.penalty.has_l1 or self.objective.penalty.earlier else IN_BASIS
         measured = self._measure(weights, smoothing, effort)
@@ -222,6 +241,11 @@ class Curvature:
         diagonal = np.zeros(weights.shape) if self.all_dense else self._diagonal(weights, loss)
         if not self.side:
             return Hessian(self.slots, np.empty((1, 0, 0)), diagonal)
+        if effort == FROM_SAMPLE and self._may_be_rough:
+            # Twice as fast, and far less noisy than a sample, unless columns are nearly collinear.
+            rough = Hessian(self.slots, self._grams(weights, loss, effort, np.float32), diagonal)
+            if np.isfinite(rough.matrices).all() and rough.factor.condition > ROUGHLY_SINGULAR:
+                return rough
         grams = self._grams(weights, loss, effort)
         return Hessian(self.slots, _joined(grams, len(weights)) if self.joint and len(weights) > 1 else grams, diagonal)
 
@@ -235,7 +259,7 @@ class Curvature:
             diagonal[:, slots] *= sparse.units**2
         return diagonal
 
-    def _grams(self, weights: Floats, loss: Loss, effort: int) -> Floats:
+    def _grams(self, weights: Floats, loss: Loss, effort: int, precision: type = float) -> Floats:
         if effort == DIAGONAL:
             rows = self.few_rows
             lines = own_curvatures(rows.whole, *self.objective.for_kernels(weights), loss)
@@ -244,12 +268,7 @@ class Curvature:
         vectors = self.basis.vectors if effort == IN_BASIS else None
         from_rows = vectors if effort == IN_BASIS and self.basis.delicate else None
         at = (*self.objective.for_kernels(weights), None if self.constant else loss)
-        if design is not self.objective.design and self.objective.design.layout.bias >= DEAR_SIDE and len(weights) == 1:
-            # Twice as fast, and far less noisy than the sample, unless columns are nearly collinear.
-            rough = design.sum(_block_grams, *at, self.dense, self.joint, None, np.float32) / design.total_weight
-            if np.isfinite(rough).all() and factored(rough[0])[2] > ROUGHLY_SINGULAR:
-                return rough
-        grams = design.sum(_block_grams, *at, self.dense, self.joint, from_rows) / design.total_weight
+        grams = design.sum(_block_grams, *at, self.dense, self.joint, from_rows, precision) / design.total_weight
         return grams if vectors is from_rows or vectors is None else vectors.T @ grams @ vectors
 
 

@@ -14,12 +14,13 @@ from gdcore.kernels.types import Block, Floats, Scaling
 from gdcore.matrix.blocks import without_offsets
 from gdcore.objective.objective import Objective, Point, block_scores
 from gdcore.solvers.curvature import DIAGONAL, FROM_ALL_ROWS, FROM_SAMPLE, IN_BASIS, Curvature
-from gdcore.solvers.lasso import DAMPING, working_set_step
+from gdcore.solvers.lasso import Enough, working_set_step
 from gdcore.solvers.state import NewtonState, Outcome
 
 SMALL_CELLS = 1_000_000
 ROUNDING_LEVEL = 1e-30  # each tolerance is a share of the loss that a further step may still promise
 LARGE_TOLERANCE = 2e-9
+SINGLE_PRECISION = 1e-7
 SMOOTH_TOLERANCE = 1e-5  # overlapping curves trade their last digits slowly, and no prediction feels it
 COARSE_TOLERANCE = 1e-4
 LENGTHS = (1.0, 0.5, 0.75, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0)
@@ -130,7 +131,9 @@ class QuasiNewton:
     @property
     def _knows_the_loss(self) -> bool:
         """As the quadratic that it is."""
-        return self.curvature.constant and self.curvature.complete and self.state.effort == FROM_ALL_ROWS
+        curvature, effort = self.curvature, self.state.effort
+        is_near = effort == FROM_SAMPLE and not curvature.sample and self.tolerance >= SINGLE_PRECISION
+        return curvature.constant and curvature.complete and (effort == FROM_ALL_ROWS or is_near)
 
     def _foreseen(self, step: Floats) -> Point | None:
         """What a pass would give, unless the last digits are wanted or too many have cancelled."""
@@ -213,10 +216,10 @@ class QuasiNewton:
         """Chooses the next step, and sees whether it is worth taking."""
         state, weights, gradient = self.state, self.state.point.weights, self._gradient(self.state.point)
         if self.objective.penalty.has_l1:
-            negligible = DAMPING * self.tolerance * state.point.value  # even in the flattest direction
-            step = None if self.curvature.dense else working_set_step(self.objective, gradient, weights, negligible)
+            enough = Enough(self.tolerance * state.point.value, self.curvature.factor)
+            step = None if self.curvature.dense else working_set_step(self.objective, gradient, weights, enough)
             state.step = (
-                self._preconditioner.step_with_l1(gradient, state.pairs, weights, negligible) if step is None else step
+                self._preconditioner.step_with_l1(gradient, state.pairs, weights, enough) if step is None else step
             )
             gain = float(((abs(weights) - abs(weights + state.step)) @ self.objective.penalty.l1).sum())
         else:

@@ -5,31 +5,20 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from gdcore.kernels.lasso import CurvatureMatrix, minimize_lasso
 from gdcore.kernels.types import Floats
+from gdcore.matrix.cholesky import Factor, factored
 from gdcore.matrix.layout import Indices
 from gdcore.objective.objective import Objective
 from gdcore.solvers.bands import Banded
 from gdcore.solvers.gram import Dense
-from gdcore.solvers.lasso import lasso_step
+from gdcore.solvers.lasso import Enough, lasso_step
 
 Pairs = list[tuple[Floats, Floats]]
 
 NEARLY_SINGULAR = 1e-10  # the reciprocal of a condition number
-
-
-def factored(matrix: Floats) -> tuple[Floats, Floats, float]:
-    """A Cholesky factor at a unit diagonal, damped if it must be, those units, and 1 / its condition number."""
-    heights = matrix.diagonal()
-    units = np.maximum(heights, 1e-30 * heights.max() + 1e-200) ** -0.5
-    unit_matrix = matrix * units * units[:, None]
-    for damping in (0.0, 1e-12, 1e-8, 1e-4, 1.0):
-        upper, failed = lapack.dpotrf((unit_matrix + damping * np.eye(len(units)) if damping else unit_matrix).T)
-        if not failed:
-            return upper, units, 0.0 if damping else lapack.dpocon(upper, 1.0)[0]
-    return np.eye(len(units)), units, 0.0
 
 
 class Preconditioner:
@@ -51,12 +40,12 @@ class Preconditioner:
         self._levels = [slots for span, slots in levels.items() if not dense or span not in dense.spans]
 
     @cached_property
-    def _factors(self) -> list[tuple[Floats, Floats, float]]:
+    def _factors(self) -> list[Factor]:
         return [factored(self._anchored(matrix)) for matrix in self.matrices if matrix.size]
 
     @property
     def sound(self) -> bool:
-        return all(condition > NEARLY_SINGULAR for *_, condition in self._factors)
+        return all(factor.condition > NEARLY_SINGULAR for factor in self._factors)
 
     def _anchored(self, matrix: Floats) -> Floats:
         """Softmax ignores a shift of all classes. No gradient points that way, so any curvature will do there."""
@@ -84,8 +73,8 @@ class Preconditioner:
         out = np.zeros(gradient.shape) if self.diagonal is None else self._solve_diagonal(gradient, self.diagonal)
         dense = gradient.take(self.slots, axis=1)
         dense = dense if self.vectors is None else dense @ self.vectors
-        for (upper, units, _), part in zip(self._factors, dense.reshape(len(self.matrices), -1), strict=False):
-            np.multiply(units, lapack.dpotrs(upper, units * part)[0], out=part)
+        for factor, part in zip(self._factors, dense.reshape(len(self.matrices), -1), strict=False):
+            part[:] = factor.solve(part)
         out[:, self.slots] += dense if self.vectors is None else dense @ self.vectors.T
         return out
 
@@ -118,13 +107,14 @@ class Preconditioner:
             rest = blas.daxpy(step, rest, a=share - change @ rest / curvature)
         return rest.reshape(gradient.shape)
 
-    def step_with_l1(self, gradient: Floats, pairs: Pairs, weights: Floats, negligible: float) -> Floats:
+    def step_with_l1(self, gradient: Floats, pairs: Pairs, weights: Floats, enough: Enough) -> Floats:
         """To the minimum of the same quadratic plus the l1 penalty."""
         l1 = np.tile(self.objective.penalty.l1, len(weights))
         if self.diagonal is None and len(self.matrices) == 1:
             places, step = self._places[0], np.zeros(weights.shape)
             own = gradient.ravel()[places], l1[places], weights.ravel()[places]
-            step.flat[places] = lasso_step(self._full_matrix(pairs), *own, negligible)
+            if not enough.holds(self.matrices[0].diagonal(), *own):
+                step.flat[places] = lasso_step(self._full_matrix(pairs), *own, enough)
             return step
         pairs = [(self._whitened(step, "step"), self._whitened(change, "gradient")) for step, change in pairs]
         gradient, matrix, start = self._whitened(gradient, "gradient"), self._quadratic(pairs), weights.ravel()
