@@ -1,5 +1,6 @@
 """Large values that never change, in a folder or in S3."""
 
+import io
 import os
 import tempfile
 import threading
@@ -38,6 +39,16 @@ def open_store(url: str) -> LocalStore | S3Store:
     return LocalStore(Path(url2pathname(urlsplit(url).path) if "://" in url else url).resolve(), mkdir=True)
 
 
+class _LocalFile(io.BufferedWriter):
+    """The disk starts on each large piece at once, so that little is left for the sync."""
+
+    def write(self, data: Any) -> int:
+        size = super().write(data)
+        if size > 2**20 and hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(self.fileno(), self.tell() - size, size, os.POSIX_FADV_DONTNEED)
+        return size
+
+
 def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -73,11 +84,13 @@ class Blobs:
 
     def _write(self, key: str, write: Callable[[IO[bytes]], None]) -> None:
         file: Any
-        with obstore.open_writer(self._store, key, buffer_size=2**23, max_concurrency=2) as file:
+        if not self._folder:
+            with obstore.open_writer(self._store, key, buffer_size=2**23, max_concurrency=2) as file:
+                return write(file)
+        with _LocalFile(io.FileIO(self._folder / key, "x")) as file:  # no record leads to it until it is whole
             write(file)
-        if self._folder:
-            _sync(self._folder / key)
-            _sync(self._folder)
+        _sync(self._folder / key)
+        return _sync(self._folder)
 
     def keep(self, connection: sa.Connection, key: str) -> None:
         connection.execute(loose_blobs.delete().where(loose_blobs.c.id == key))
@@ -104,10 +117,8 @@ class Blobs:
     def _delete(self, key: str) -> None:
         with suppress(FileNotFoundError):
             self._store.delete(key)
-        # obstore's name for a local file that it is still writing, and this process's copy of a remote one.
-        for leftover in (self._folder and self._folder / f"{key}#1", self._cache and self._cache / key):
-            if leftover:
-                leftover.unlink(missing_ok=True)
+        if self._cache:
+            (self._cache / key).unlink(missing_ok=True)
 
     def mapped(self, key: str) -> pa.Buffer:
         """The blob's bytes, paged in as they are read. They stay readable if the file is deleted."""

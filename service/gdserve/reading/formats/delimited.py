@@ -28,7 +28,7 @@ from gdserve.reading.layout import TOTAL_LABEL
 from gdserve.reading.names import check_width, name_columns
 from gdserve.reading.plain import Plain
 from gdserve.reading.request import Request
-from gdserve.reading.source import CHUNK_BYTES, Content, line_end, stretches
+from gdserve.reading.source import Content, line_end, stretches
 
 _FOOT_BYTES = 2**18
 
@@ -96,10 +96,7 @@ class _File:
         quote = dialect.quote.encode()
         while start < self.end:
             end = checked = next(stretches(content, start, self.end, self.width)).stop
-            has_quotes = bool(quote) and any(
-                content.find(quote, at, min(end, at + CHUNK_BYTES)) >= 0 for at in range(start, end, CHUNK_BYTES)
-            )
-            is_closed = not (has_quotes and dialect.may_be_open) or dialect.fits(
+            is_closed = not (dialect.may_be_open and dialect.has_quote(content, slice(start, end))) or dialect.fits(
                 content[start:end], dialect.line_breaks, False
             )
             while (

@@ -43,6 +43,9 @@ class Dialect:
         whole = as_one_string(text.encode() if isinstance(text, str) else text).view(pa.large_binary())
         return bool(pc.match_substring_regex(whole, self.grammar(line_breaks, strict)).true_count)
 
+    def has_quote(self, content: Any, part: slice) -> bool:
+        return bool(self.quote) and content.find(self.quote.encode(), part.start, part.stop) >= 0
+
     def flawed(self, lines: list[str]) -> list[bool]:
         """Which of them are not a row by themselves."""
         strings = to_strings(lines).view(pa.large_binary())

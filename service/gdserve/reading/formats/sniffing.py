@@ -24,9 +24,7 @@ def sniff(content: Content, start: int, head: list[str], request: Request) -> Di
         given = given or ('"' if any(text[:1] == text[-1:] == "'" for text in known) else None)
     if len(rivals := list(_rivals(dialect, lines, given))) > 1:
         dialect = max(rivals, key=lambda one: (one.fits("".join(lines), True), one.evenness(lines)))
-    if not dialect.quote or content.find(dialect.quote.encode(), start) < 0:
-        return dialect
-    parts = list(stretches(content, start, len(content)))
+    parts = [part for part in stretches(content, start, len(content)) if dialect.has_quote(content, part)]
     fitting = in_order(lambda part: dialect.fits(memoryview(content)[part]), parts)
     others = (lines_of(content[part]) for part, fits in zip(parts, fitting, strict=True) if not fits)
     odd = list(islice((line for own in others for line in compress(own, dialect.odd(own))), 1000))
