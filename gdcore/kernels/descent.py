@@ -8,10 +8,8 @@ from gdcore.kernels.losses import fill_slopes, slope
 from gdcore.kernels.optimizers import Update, adagrad_on_slot, apply_update
 from gdcore.kernels.products import (
     AHEAD,
-    WIDE,
     add_row,
     add_rows,
-    fetch_cells,
     fetch_row,
     row_score,
     row_weight,
@@ -61,13 +59,11 @@ def descend_by_row(
     order, w, direct, first = steps.order, lines.weights[0], steps.mode == DIRECT, block.numbers.shape[1] + 1
     out, pending = (w, lines.pending[0]) if direct else (lines.gradient[0], lines.pending_gradient[0])
     factor = (-update.rate if direct else 1.0) / steps.mean_row_weight
-    half = block.numbers.shape[1] // WIDE * WIDE // 2  # a wide row, asked for at once, would stall the step
     _settle(sparse, lines.weights, lines.pending)
     for i, row in enumerate(order):
         coming = order[min(i + AHEAD, len(order) - 1)]
-        fetch_row(block, coming, half)
+        fetch_row(block, coming)
         z = row_score(block, scaling, w, row)
-        fetch_cells(block, coming, 0, half)
         if len(block.starts):
             fetch_starts(block, order[min(i + 2 * AHEAD, len(order) - 1)])
             fetch_entries(block, coming)

@@ -12,15 +12,11 @@ WIDE = 128  # columns from which the processor follows consecutive rows well by 
 
 
 @inlined
-def fetch_cells(block: Block, row: int, start: int, stop: int) -> None:
-    for j in range(start, stop, CACHE_LINE):
-        prefetch(block.numbers, row * block.numbers.shape[1] + j)
-
-
-@inlined
-def fetch_row(block: Block, row: int, start: int) -> None:
-    """From its number at `start` on."""
-    fetch_cells(block, row, start, block.numbers.shape[1] + CACHE_LINE - 1)
+def fetch_row(block: Block, row: int) -> None:
+    """Of a very wide row, only the start: asking for all would stall the step, and the processor follows by itself."""
+    width = block.numbers.shape[1]
+    for j in range(0, width + CACHE_LINE - 1 if width < 2 * WIDE else 4 * CACHE_LINE, CACHE_LINE):
+        prefetch(block.numbers, row * width + j)
     prefetch(block.targets, row)
 
 
@@ -62,7 +58,7 @@ def _fetch_two(block: Block, order: Order | None, first: int) -> None:
             prefetch(block.numbers, first * width + j)
     else:
         for i in range(first, min(first + 2, len(order))):
-            fetch_row(block, order[i], 0)
+            fetch_row(block, order[i])
 
 
 @routine

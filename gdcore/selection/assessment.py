@@ -18,7 +18,7 @@ from gdcore.objective.quadratic import Hessian
 from gdcore.options import TEXTBOOK, Options
 from gdcore.selection.additive.backfitting import Sample
 from gdcore.selection.additive.hint import hint_notices
-from gdcore.selection.cross_validation import Candidate, CrossValidation, Search
+from gdcore.selection.cross_validation import FOLD_TOLERANCE, Candidate, CrossValidation, Search
 from gdcore.selection.fits import Fitter, Split
 from gdcore.selection.judges import LARGE_CELLS, SIDE_SHARE, ByFolds, OneByOne, weights_of
 from gdcore.selection.rows import FOLDS, Rows
@@ -135,7 +135,7 @@ class Assessment:
             time_limit=limit, huber_delta=state.options.huber_delta, theta=state.options.theta, **chosen
         )
         judge = ByFolds(self.fitter.source, options, self.rows.numbers, folds)
-        return CrossValidation(search or Search([Candidate({})]), self.fitter, judge, lambda _: options, 1e-7)
+        return CrossValidation(search or Search([Candidate({})]), self.fitter, judge, lambda _: options, FOLD_TOLERANCE)
 
     def _pooled(self, candidate: Candidate) -> Judgement:
         rows = self.split.training

@@ -17,6 +17,7 @@ from gdcore.selection.fits import Fitter, Prepared, Split
 from gdcore.solvers.state import NewtonState, State
 from gdcore.storage import storable
 
+FOLD_TOLERANCE = 1e-7  # which gives a held-out loss to about five digits
 MANY_TRIALS = 6  # along a path, from which refitting the best is cheaper than judging all in full
 
 

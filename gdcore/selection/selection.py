@@ -19,13 +19,12 @@ from gdcore.options import Options, StartingWeights
 from gdcore.selection import shrinkage
 from gdcore.selection.additive.choice import Choice, choose
 from gdcore.selection.assessment import Assessment
-from gdcore.selection.cross_validation import Candidate, CrossValidation, Search
+from gdcore.selection.cross_validation import FOLD_TOLERANCE, Candidate, CrossValidation, Search
 from gdcore.selection.fits import Fitter, Split, by_name
 from gdcore.selection.judges import ByFolds
 from gdcore.selection.lasso import lasso_path
 from gdcore.selection.rows import FOLDS, Rows
 from gdcore.solvers.exact import check_width
-from gdcore.solvers.newton import LARGE_TOLERANCE
 from gdcore.solvers.state import EpochResult, State
 from gdcore.solvers.training import Training
 from gdcore.solvers.warm_start import with_new_slots
@@ -216,7 +215,7 @@ class ModelSelection:
             return None
         judge = ByFolds(self.source, options, self.rows.numbers, self.rows.splitter.folds(options.folds or FOLDS))
         return CrossValidation(
-            search, self._fitter, judge, options.trial, LARGE_TOLERANCE if options.runs_to_the_optimum else None
+            search, self._fitter, judge, options.trial, FOLD_TOLERANCE if options.runs_to_the_optimum else None
         )
 
     @cached_property

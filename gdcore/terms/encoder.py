@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from gdcore.matrix.layout import Indices, Layout
 from gdcore.matrix.threads import in_order
 from gdcore.tables.table import Column
 from gdcore.terms.category import Category
+from gdcore.terms.derived import Derived
 from gdcore.terms.quantity import Offset, Quantity
 from gdcore.terms.term import Columns, Entries, Input, Term
 
@@ -124,6 +126,21 @@ class Encoder:
         return None if None in counts else sum(filter(None, counts))
 
     @cached_property
+    def _variable_keys(self) -> list[list[tuple[object, Term]]]:
+        """The variables of each sparse term, under a key that those with the same values share."""
+
+        def key(one: Term) -> object:
+            return (
+                one.name
+                if isinstance(one, Quantity)
+                else one.model_dump_json()
+                if isinstance(one, Derived)
+                else id(one)
+            )
+
+        return [[(key(one), one) for one in term.variables] for term in self._sparse]
+
+    @cached_property
     def _fills(self) -> Floats:
         return np.array([fill for term in self._dense for fill in term.fills])[:, None]
 
@@ -147,19 +164,15 @@ class Encoder:
         self, columns: Columns, count: int, rows: Indices | None, allocate: Allocate
     ) -> tuple[Any, Any, Any]:
         """Where all rows have equally many entries. Only a stretch of them is ever held twice."""
-        known: dict[object, Any] = {}
-
-        def values_of(variable: Term) -> Any:
-            if (key := variable.name if isinstance(variable, Quantity) else id(variable)) not in known:
-                known[key] = variable.values(columns)
-            return known[key]
 
         def parts(taken: Any) -> list[Entries]:
             return [
                 term.encode_values([one[taken] for one in own]) for term, own in zip(self._sparse, by_term, strict=True)
             ]
 
-        by_term, width = [list(map(values_of, term.variables)) for term in self._sparse], self._entry_count or 0
+        variables = dict(chain.from_iterable(self._variable_keys))
+        found = {key: variable.values(columns) for key, variable in variables.items()}
+        by_term, width = [[found[key] for key, _ in own] for own in self._variable_keys], self._entry_count or 0
         stretches = _stretches(count, rows, width // 4)
         first = parts(stretches[0][1])
         slots = allocate((count, width), np.int32)

@@ -147,5 +147,7 @@ def from_strings(strings: Any) -> Cells:
         distinct = strings.dictionary.take(encoded.dictionary).cast(pa.large_string())
     else:
         distinct = (encoded := strings.dictionary_encode()).dictionary
-    texts = all_trimmed([text or "" for text in to_texts(distinct)])
-    return Cells().relabelled(texts, to_numpy(encoded.indices, np.int32, NO_LEVEL))
+    given, codes = [text or "" for text in to_texts(distinct)], to_numpy(encoded.indices, np.int32, NO_LEVEL)
+    if (texts := all_trimmed(given)) == given and "" not in texts and not pa.types.is_dictionary(strings.type):
+        return Cells(codes=codes.copy(), texts=tuple(texts))  # none merge, as among ids
+    return Cells().relabelled(texts, codes)
