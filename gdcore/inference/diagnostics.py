@@ -6,6 +6,7 @@ import time
 import numpy as np
 
 from gdcore.errors import Notice, listed
+from gdcore.inference.leaks import exact_fit_notice
 from gdcore.kernels.types import Floats
 from gdcore.objective.objective import Objective
 from gdcore.solvers import ridge, separation
@@ -128,10 +129,4 @@ def _note_features(objective: Objective, state: State, redundancy: Floats | None
     r2 = state.last.metrics.get("r2")
     if r2 is not None and r2 > 1 - 1e-12:
         columns = layout.names_by_size(abs(state.last.weights[0]) * np.sqrt(objective.mean_squares), 1e-6)
-        message = (
-            f"The target follows exactly from {listed(columns)}. If these will not be known at the time of "
-            "prediction, exclude them."
-        )
-        state.notices.append(
-            Notice(code="exact_fit", message=message, column=columns[0] if len(columns) == 1 else None)
-        )
+        state.notices.append(exact_fit_notice(columns))

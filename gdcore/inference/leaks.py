@@ -1,16 +1,18 @@
-"""Whether one column gives the target away: as a copy, a rounding, a band or any other function that keeps order."""
+"""Whether columns give the target away: several as a sum, or one by any function that keeps order."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from gdcore.errors import Notice, quoted
+from gdcore.errors import Notice, listed, quoted
 from gdcore.kernels.types import Floats
 from gdcore.matrix.blocks import entries
 from gdcore.matrix.design import Design
+from gdcore.objective.objective import Objective
 
 SAMPLE_ROWS = 2_000
 FEWEST_ROWS = 20
+MOST_SUMMED = 200  # columns
 
 
 def leak_notices(design: Design) -> list[Notice]:
@@ -22,6 +24,28 @@ def leak_notices(design: Design) -> list[Notice]:
     )
     names = list(_leaks(design.sample(SAMPLE_ROWS)))[:5]
     return [Notice(code="target_leak", message=message.format(quoted(name)), column=name) for name in names]
+
+
+def exact_fit_notice(columns: list[str]) -> Notice:
+    message = (
+        f"The target follows exactly from {listed(columns)}. If these will not be known at the time of "
+        "prediction, exclude them."
+    )
+    return Notice(code="exact_fit", message=message, column=columns[0] if len(columns) == 1 else None)
+
+
+def sum_notices(objective: Objective) -> list[Notice]:
+    """Behind a link, the fit itself cannot show that the target is a sum of some columns."""
+    design, layout = objective.design, objective.design.layout
+    if design.classes or objective.family.link.name == "identity" or layout.bias > min(MOST_SUMMED, design.rows / 5):
+        return []
+    rows = design.sample(SAMPLE_ROWS).whole
+    x, y = rows.numbers - rows.numbers.mean(axis=0, dtype=float), objective.loss.in_own_units(rows.targets)
+    x, y = x / (np.linalg.norm(x, axis=0) + 1e-300), y - y.mean()
+    shares = np.linalg.lstsq(x, y)[0]
+    if not np.linalg.norm(x @ shares - y) < 1e-6 * np.linalg.norm(y):
+        return []
+    return [exact_fit_notice(layout.names_by_size(np.pad(abs(shares), (0, layout.width - layout.bias)), 1e-6))]
 
 
 def _leaks(rows: Design) -> Iterator[str]:

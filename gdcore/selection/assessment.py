@@ -9,7 +9,7 @@ import numpy as np
 from gdcore.errors import Notice, TrainingError
 from gdcore.inference import held_out, leave_one_out
 from gdcore.inference.held_out import Judgement
-from gdcore.inference.leaks import leak_notices
+from gdcore.inference.leaks import leak_notices, sum_notices
 from gdcore.matrix.design import spread_rows
 from gdcore.objective.curves import Outcomes
 from gdcore.objective.intervals import Errors
@@ -17,7 +17,7 @@ from gdcore.objective.metrics import of_training_rows, variance
 from gdcore.objective.quadratic import Hessian
 from gdcore.options import TEXTBOOK, Options
 from gdcore.selection.additive.backfitting import Sample
-from gdcore.selection.additive.hint import hint_notices
+from gdcore.selection.additive.hint import CLEAR_GAIN, hint_notices
 from gdcore.selection.cross_validation import FOLD_TOLERANCE, Candidate, CrossValidation, Search
 from gdcore.selection.fits import Fitter, Split
 from gdcore.selection.judges import LARGE_CELLS, SIDE_SHARE, ByFolds, OneByOne, weights_of
@@ -159,8 +159,9 @@ class Assessment:
             )
         loss, baseline = judgement.metrics["loss"], judgement.baseline["loss"]
         is_suspect = not state.warm and loss is not None and baseline and loss < baseline / 2
-        notices = leak_notices(self.split.training) if is_suspect else held_out.baseline_notices(judgement)
-        return judgement, notices if is_suspect and notices else notices + self._hints()
+        if not is_suspect:
+            return judgement, held_out.baseline_notices(judgement) + self._hints()
+        return judgement, leak_notices(self.split.training) or sum_notices(objective) or self._hints()
 
     def _keep_threshold(self, outcomes: Outcomes | None) -> None:
         if self.options.threshold != "f1":
@@ -182,6 +183,11 @@ class Assessment:
             errors = replace(errors, values=errors.values * enlargement)
         return Errors.joined([state.errors, errors]) if state.warm and state.errors else errors
 
+    def _cost_of_penalty(self) -> float:
+        """About what the loss would gain if each weight were freed of it alone."""
+        gradient, heights = self._objective.at(self._weights).gradient, self._measured[1].heights
+        return float((gradient**2 / (heights + 1e-300))[:, self._objective.live].sum()) / 2
+
     def _hints(self) -> list[Notice]:
         objective, state, source, design = self._objective, self._state, self.fitter.source, self.split.training
         is_default = not (
@@ -193,6 +199,8 @@ class Assessment:
             or (state.last and (state.last.metrics.get("r2") or 0) > 1 - 1e-9)
         ):
             return []
+        if objective.penalty and not state.chose_l2 and self._cost_of_penalty() > CLEAR_GAIN / 2 * self._last.value:
+            return []  # the errors then follow the very lines that it holds back
         taken = spread_rows(design.rows, HINT_ROWS[1])
         if source.groups is not None:  # one row of each, since the others repeat its error
             taken = taken[np.unique(source.groups[self.rows.numbers[taken]], return_index=True)[1]]

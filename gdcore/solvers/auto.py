@@ -5,9 +5,10 @@ from gdcore.objective.objective import Objective, Point
 from gdcore.objective.quadratic import Hessian
 from gdcore.solvers import ridge, separation
 from gdcore.solvers.curvature import FROM_SAMPLE, Curvature
-from gdcore.solvers.newton import FAR, QuasiNewton
+from gdcore.solvers.newton import QuasiNewton
 from gdcore.solvers.solver import Solver
 from gdcore.solvers.state import NewtonState, State
+from gdcore.solvers.stopping import FAR
 
 _BOUNDED = "Only such weights were bounded, and the others are those of the plain fit."
 

@@ -10,44 +10,36 @@ from dataclasses import replace
 
 import numpy as np
 
-from gdcore.kernels.types import Block, Floats, Scaling
-from gdcore.matrix.blocks import without_offsets
-from gdcore.objective.objective import Objective, Point, block_scores
+from gdcore.kernels.types import Floats
+from gdcore.objective.objective import Objective, Point
 from gdcore.solvers.curvature import DIAGONAL, FROM_ALL_ROWS, FROM_SAMPLE, IN_BASIS, Curvature
 from gdcore.solvers.lasso import Enough, working_set_step
 from gdcore.solvers.state import NewtonState, Outcome
+from gdcore.solvers.stopping import (
+    COARSE_GAP,
+    COARSE_TOLERANCE,
+    FAR,
+    FINEST_SMOOTHING,
+    LARGE_GAP,
+    LARGE_TOLERANCE,
+    ROUNDING_LEVEL,
+    SINGLE_PRECISION,
+    is_small,
+    runs_away,
+    tolerance_for,
+    typical_loss,
+)
 
-SMALL_CELLS = 1_000_000
-ROUNDING_LEVEL = 1e-30  # each tolerance is a share of the loss that a further step may still promise
-LARGE_TOLERANCE = 2e-9
-SINGLE_PRECISION = 1e-7
-SMOOTH_TOLERANCE = 1e-5  # overlapping curves trade their last digits slowly, and no prediction feels it
-COARSE_TOLERANCE = 1e-4
 LENGTHS = (1.0, 0.5, 0.75, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0)
-FAR = 30.0  # a score that is as good as infinite
-FINEST_SMOOTHING, LARGE_GAP, COARSE_GAP = 1e-4, 5e-5, 1e-2  # of the loss
-
-
-def _largest_move(block: Block, scaling: Scaling, weights: Floats, step: Floats) -> float:
-    """Of the scores of rows that still count. An outlier far beyond the others moves much at the least step."""
-    scores = block_scores(block, scaling, weights)
-    margins = abs(scores[:, 0]) if len(weights) == 1 else np.ptp(np.sort(scores)[:, -2:], axis=1)
-    return float(abs(block_scores(without_offsets(block), scaling, step))[margins < 10 * FAR].max(initial=0))
 
 
 class QuasiNewton:
     def __init__(self, objective: Objective, tolerance: float | None = None) -> None:
         self.objective = objective
         self.curvature = Curvature(objective)
-        design, complete = objective.design, self.curvature.complete
-        small = design.rows * design.columns <= SMALL_CELLS
-        # Curvature with terms left out can understate what remains, and takes long over the last digits.
-        if design.layout.priors and not complete:
-            tolerance = max(tolerance or 0, SMOOTH_TOLERANCE)
-        elif tolerance is None:
-            tolerance = (ROUNDING_LEVEL if complete else 1e-18) if small else LARGE_TOLERANCE / (1 if complete else 50)
-        self.tolerance = tolerance
-        self.gap = 0.0 if small else LARGE_GAP  # at which a kinked loss is solved
+        complete = self.curvature.complete
+        self.tolerance = tolerance_for(objective.design, complete, tolerance)
+        self.gap = 0.0 if is_small(objective.design) else LARGE_GAP  # at which a kinked loss is solved
         self._sizes = np.sqrt(objective.mean_squares) + objective.zeros()
         self._memory = 10 if complete else min(20, max(4, 2**22 // objective.zeros().size))
         self._patience = 2 if complete and objective.family.newton else 10
@@ -238,7 +230,8 @@ class QuasiNewton:
         if objective.family.separable and not objective.penalty:
             if objective.family.link.classifies and not state.point.errors:
                 return "separable"
-            if state.decrement <= max(min(self.tolerance, LARGE_TOLERANCE), 1e-10) * value and self._runs_away():
+            is_near = state.decrement <= max(min(self.tolerance, LARGE_TOLERANCE), 1e-10) * value
+            if is_near and runs_away(objective, state.point.weights, state.step):
                 is_flat = state.decrement <= 1e-11 * value or state.idle >= self._patience
                 return self._judge_far_on() if is_flat else None
         if state.decrement <= self.tolerance * value + score_blur * score_blur / 900:
@@ -269,20 +262,6 @@ class QuasiNewton:
         self._plan()
         return state.outcome
 
-    def _runs_away(self) -> bool:
-        """A step that promises next to nothing, yet moves some score far, is on its way to infinity."""
-        objective, step = self.objective, self.state.step
-        if (abs(step) @ objective.reach).max() < 0.1:
-            return False
-        return max(objective.map(_largest_move, self.state.point.weights, objective.for_kernels(step)[1])) >= 0.1
-
-    def _typical_loss(self) -> float:
-        """Outliers can swell the mean loss of a quantile without bound, and must not coarsen its fit."""
-        point = self.state.point
-        if self.objective.family.link.classifies:
-            return point.value
-        return min(point.value, max(self.objective.median_residual(point.weights), 1e-9 * point.value))
-
     def _judge_smoothed(self) -> Outcome | None:
         """A kinked loss is solved ever more sharply, each time from the last solution."""
         state, point = self.state, self.state.point
@@ -293,7 +272,7 @@ class QuasiNewton:
             return "converged"
         if state.decrement > 1e-3 * state.smoothing and state.idle < self._patience:
             return None
-        typical = self._typical_loss()
+        typical = typical_loss(self.objective, point)
         if state.smoothing <= max(max(FINEST_SMOOTHING, 10 * self.tolerance) * typical, score_blur):
             return "converged"
         # What the smoothing adds to the loss bounds the duality gap. Among many rows, few are near enough to the kink.

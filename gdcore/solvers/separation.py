@@ -19,7 +19,7 @@ from gdcore.matrix.scaling import with_all_levels
 from gdcore.objective.objective import Objective
 from gdcore.objective.quadratic import Hessian
 from gdcore.solvers.curvature import Curvature
-from gdcore.solvers.newton import FAR
+from gdcore.solvers.stopping import FAR
 
 Mask = NDArray[np.bool_]
 

@@ -168,10 +168,13 @@ class Worker:
 
     def _run_directly(self, job: dict[str, Any], plan: Plan) -> bool:
         """Whatever goes wrong, the job's workflow tries again."""
-        with suppress(Exception):
+        try:
             self._run_in_turn(job["id"], 0, job["memory"], job["request"], plan=plan)
-            return True
-        return False
+        except Exception as error:
+            if not (isinstance(error, Superseded | Interrupted) or as_problem(error)):
+                telemetry.log_fault(f"job_id={job['id']}", error)
+            return False
+        return True
 
     def _run_job(self, job_id: str, number: int, is_retry: bool) -> None:
         self.direct.wait_for(job_id)

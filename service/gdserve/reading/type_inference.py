@@ -35,11 +35,12 @@ def guess(name: str, cells: Cells, request: Request) -> Parsed | None:
     spellings = [spelling_of(cells.type)] if has_values else [spelling_of("number", unit), DATE][:: -1 if unit else 1]
     if all(map(is_gap, cells.texts)):
         return Parsed(spellings[0] if has_values else NUMBER, cells.texts)
-    other_type = cause = None
+    cause = None
     for spelling in (one for one in spellings if has_values or any(one.parse(text) is not NEITHER for text in probes)):
         parsed, counts = Parsed(spelling, cells.texts), cells.counts()
         if spelling is NUMBER and are_codes([cells.texts[at] for at in np.flatnonzero(parsed.fits).tolist()]):
-            other_type, cause = "number", ("codes_kept", "has leading zeros or more digits than a number keeps")
+            advice = f"numbers, set `types` to {quoted(f'{name}:number', 200)}"
+            cause = "codes_kept", "has leading zeros or more digits than a number keeps", advice
             break
         values, words = (
             cells.values[~np.isnan(cells.values)] if has_values else [],
@@ -49,11 +50,12 @@ def guess(name: str, cells: Cells, request: Request) -> Parsed | None:
         if not words.any() or _are_strays(counts[words], int(rows), int(distinct)):
             return parsed
         if rows >= counts[words].sum():
-            other_type, word = spelling.type, quoted(cells.texts[int(words.argmax())])
-            cause = "mixed_column", f"mixes {other_type}s with text such as {word}"
+            kind, word = spelling.type, quoted(cells.texts[int(words.argmax())])
+            advice = f"{kind}s, mend such cells, or list their texts in `missing_values`"
+            cause = "mixed_column", f"mixes {kind}s with text such as {word}", advice
     if cause and not has_values:
-        advice = f"To read it otherwise, set `types` to {quoted(f'{name}:{other_type}', 200)}."
-        request.notify(cause[0], f"Column {quoted(name)} {cause[1]}, so it is read as a category. {advice}", name)
+        message = f"Column {quoted(name)} {cause[1]}, so it is read as a category. To read it as {cause[2]}."
+        request.notify(cause[0], message, name)
     return None
 
 

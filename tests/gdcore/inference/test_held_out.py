@@ -226,3 +226,20 @@ def test_rows_that_coincide_at_an_amount_of_zero_are_no_copies():
     rng = np.random.default_rng(0)
     X, y = (rng.exponential(size=(400, 1)) * (rng.random((400, 1)) < 0.1)), rng.random(400) < 0.5
     assert gdcore.fit(X, y).held_out["metrics"]["loss"] == pytest.approx(np.log(2), abs=0.02)
+
+
+def test_parts_that_add_up_to_a_count_are_named():
+    X, members = problem("poisson")
+    guests = np.random.default_rng(0).poisson(3, len(X))
+    frame = pd.DataFrame(X).add_prefix("x").assign(members=members, guests=guests)
+    (notice,) = gdcore.fit(frame, members + guests, family="poisson", features=list(frame)).notices
+    assert notice.code == "exact_fit"
+    assert [name for name in frame if name in notice.message] == ["members", "guests"]
+
+
+def test_leaving_out_is_exact_with_a_thousand_weights_too():
+    X, y = problem("linear", rows=1100, columns=900)
+    leverages = (np.linalg.qr(with_bias := np.c_[X, np.ones(1100)])[0] ** 2).sum(axis=1)
+    errors = (y - with_bias @ np.linalg.lstsq(with_bias, y)[0]) / (1 - leverages)
+    found = gdcore.fit(X, y, l2=0).held_out
+    assert (found["method"], found["metrics"]["loss"]) == ("leave_one_out", pytest.approx(np.mean(errors**2) / 2))

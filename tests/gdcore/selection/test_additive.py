@@ -178,7 +178,10 @@ def test_a_notice_tells_where_auto_would_clearly_gain(family):
     frame = draw(family)
     assert codes(gdcore.fit(frame, "y", family=family)) == ["nonlinear_pattern"]
     straight = frame.assign(y=draw_target(np.random.default_rng(1), family, (frame.a + frame.b).to_numpy()))
+    for penalty in ({}, {"l2": 1.0}, {"l2": 100.0}, {"l1": 0.2}):
+        assert "nonlinear_pattern" not in codes(gdcore.fit(straight, "y", family=family, **penalty))
     assert codes(gdcore.fit(straight, "y", family=family)) == []
+    assert codes(gdcore.fit(frame, "y", family=family, l2=1e-3)) == ["nonlinear_pattern"]
 
 
 def test_terms_are_drawn_as_explain_gives_them():

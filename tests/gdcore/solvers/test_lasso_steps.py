@@ -42,3 +42,15 @@ def test_wide_fits_meet_the_conditions_of_the_optimum(seed):
     assert slopes[~is_zero] == pytest.approx(-l1 * np.sign(fit.weights[~is_zero]), abs=1e-6)
     assert abs(slopes[is_zero]).max() <= l1 + 1e-6
     assert (errors.sum() if fit_bias else fit.bias) == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("correlation", [0.0, 0.9, 0.9999, 1 - 1e-9])
+@pytest.mark.parametrize("noise", [1.0, 0.01])
+@pytest.mark.parametrize("l1", [1e-2, 1e-5])
+def test_a_long_table_reaches_the_loss_of_least_angle_regression(correlation, noise, l1):
+    X, scores, random = chained(5000, 210, correlation)
+    X, y = X + 100, scores + noise * random.normal(size=5000)
+    fit, peer = gdcore.fit(X, y, l1=l1, l2=0, standardize=False), LassoLars(l1, max_iter=5000).fit(X, y)
+    loss, theirs = (np.mean((one.predict(X) - y) ** 2) / 2 for one in (fit, peer))
+    assert fit.metrics["loss"] == pytest.approx(loss, rel=1e-9)
+    assert loss + l1 * abs(fit.weights).sum() <= (theirs + l1 * abs(peer.coef_).sum()) * (1 + 1e-8)
