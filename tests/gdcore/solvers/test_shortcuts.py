@@ -7,7 +7,7 @@ from sklearn import linear_model, metrics, svm
 
 import gdcore
 from gdcore.selection.splits import Splitter
-from gdcore.solvers import newton
+from gdcore.solvers import stopping
 from tests.tables import draw_target, problem
 
 
@@ -67,7 +67,7 @@ def test_many_classes_end_at_the_optimum(classes):
 
 
 def test_kinked_losses_on_many_rows_end_near_the_optimum(monkeypatch):
-    monkeypatch.setattr(newton, "SMALL_CELLS", 0)  # the peers would take too long over a million cells
+    monkeypatch.setattr(stopping, "SMALL_CELLS", 0)  # the peers would take too long over a million cells
     X, y = problem("hinge", 5000)
     X, signs = (X - X.mean(axis=0)) / X.std(axis=0), 2 * y - 1
     fit, peer = gdcore.fit(X, y, family="hinge", l2=0.01), svm.SVC(C=1 / 50, kernel="linear", tol=1e-6).fit(X, y)
