@@ -13,9 +13,10 @@ WIDE = 128  # columns from which the processor follows consecutive rows well by 
 
 @inlined
 def fetch_row(block: Block, row: int) -> None:
-    """Of a very wide row, only the start: asking for all would stall the step, and the processor follows by itself."""
+    """Too many requests stall the step, and the processor adds the neighbours of what is asked for by itself."""
     width = block.numbers.shape[1]
-    for j in range(0, width + CACHE_LINE - 1 if width < 2 * WIDE else 4 * CACHE_LINE, CACHE_LINE):
+    end = width + CACHE_LINE - 1 if width < 2 * WIDE else 4 * CACHE_LINE
+    for j in range(0, end, CACHE_LINE if width < 4 * CACHE_LINE else 2 * CACHE_LINE):
         prefetch(block.numbers, row * width + j)
     prefetch(block.targets, row)
 

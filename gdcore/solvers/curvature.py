@@ -51,7 +51,8 @@ def _block_grams(
     else:
         variants = (line * (1 - line) for line in lines)
     if vectors is None and (dense.spans or len(lines) <= FEW_CLASSES):
-        return np.array([dense.gram(block, np.sqrt(row_weighted(block, one)), precision) for one in variants])
+        grams = [dense.gram(block, np.sqrt(row_weighted(block, one)), precision) for one in variants]
+        return np.array(grams) if len(grams) > 1 else grams[0][None]
     return dense.grams(block, row_weighted(block, np.array(list(variants))), vectors)
 
 
