@@ -40,6 +40,15 @@ def with_texts(rows, levels):
     return frame(rows, 2).assign(shop=shops, y=RANDOM.normal(size=rows).round(3)).to_csv(index=False).encode()
 
 
+def long_texts(rows):
+    return b"note,y\n" + b"".join(b"n%b,1\n" % RANDOM.bytes(1000).hex().encode() for _ in range(rows))
+
+
+def reviews(rows):
+    words = np.array([f"w{number:x}" for number in range(50_000)])[RANDOM.zipf(1.2, (rows, 450)) % 50_000]
+    return pd.DataFrame({"review": map(" ".join, words), "y": np.arange(rows) % 2}).to_csv(index=False).encode()
+
+
 def workbook(path):
     sheet = (book := openpyxl.Workbook(write_only=True)).create_sheet()
     for row in frame(200_000, 20).to_numpy().tolist():
@@ -79,6 +88,12 @@ REQUESTS = {
     "CSV with 6 million ids": ("/v1/train?target=y", lambda _: with_texts(6_000_000, 6_000_000)),
     "CSV with 2 million ids": ("/v1/train?target=y", lambda _: with_texts(2_000_000, 2_000_000)),
     "CSV with 1 million ids": ("/v1/train?target=y", lambda _: with_texts(1_000_000, 1_000_000)),
+    "CSV with 230 MB of different texts": ("/v1/datasets", lambda _: long_texts(110_000)),
+    "CSV with 1 GB of different texts": ("/v1/datasets", lambda _: long_texts(500_000)),
+    "Words of 30,000 reviews of 2 KB": ("/v1/train?formula=y~text(review)&name=words", lambda _: reviews(30_000)),
+    "Their words, with formula=auto": ("/v1/train?target=y&formula=auto", lambda _: reviews(25_000)),
+    "Their words, explained": ("/v1/models/words/predict?explain=true", lambda _: reviews(30_000)),
+    "Words of 100,000 reviews": ("/v1/train?formula=y~text(review)", lambda _: reviews(100_000)),
     "Parquet, 5,000,000 × 20": ("/v1/datasets", lambda path: frame(5_000_000, 20).to_parquet(path)),
     "A workbook of 4 million cells": ("/v1/datasets", workbook),
     "Stata, 1,000,000 × 20": ("/v1/datasets", lambda path: frame(1_000_000, 20).to_stata(path)),

@@ -184,9 +184,10 @@ class Assessment:
         return Errors.joined([state.errors, errors]) if state.warm and state.errors else errors
 
     def _cost_of_penalty(self) -> float:
-        """About what the loss would gain if each weight were freed of it alone."""
+        """About what the loss would gain if each weight were freed of it alone, beyond what noise would give."""
         gradient, heights = self._objective.at(self._weights).gradient, self._measured[1].heights
-        return float((gradient**2 / (heights + 1e-300))[:, self._objective.live].sum()) / 2
+        gains = (gradient**2 / (heights + 1e-300))[:, self._objective.live] / 2
+        return float(gains.sum()) - 2 * gains.size * self._last.value / self._objective.design.rows
 
     def _hints(self) -> list[Notice]:
         objective, state, source, design = self._objective, self._state, self.fitter.source, self.split.training

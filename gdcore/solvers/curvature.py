@@ -235,7 +235,7 @@ class Curvature:
         if effort == IN_BASIS:  # which depends on the penalty
             return self._hessian(weights, loss, effort)
         arrays = self.slots, *objective.scaling, weights[:0] if self.constant else weights
-        key = loss, effort, *(array.tobytes() for array in arrays)
+        key = loss, effort, effort == FROM_SAMPLE and self._may_be_rough, *(array.tobytes() for array in arrays)
         return objective.design.kept("hessian", key, lambda: self._hessian(weights, loss, effort))
 
     def _hessian(self, weights: Floats, loss: Loss, effort: int) -> Hessian:
@@ -269,7 +269,8 @@ class Curvature:
         vectors = self.basis.vectors if effort == IN_BASIS else None
         from_rows = vectors if effort == IN_BASIS and self.basis.delicate else None
         at = (*self.objective.for_kernels(weights), None if self.constant else loss)
-        grams = design.sum(_block_grams, *at, self.dense, self.joint, from_rows, precision) / design.total_weight
+        grams = design.sum(_block_grams, *at, self.dense, self.joint, from_rows, precision).astype(float, copy=False)
+        grams /= design.total_weight
         return grams if vectors is from_rows or vectors is None else vectors.T @ grams @ vectors
 
 

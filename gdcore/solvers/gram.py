@@ -35,7 +35,7 @@ class Dense:
         """XᵀX of the rows times `factors`, without expanding the sparse block."""
         scaled: Floats = np.empty((len(factors), self._numbers), float if self.spans else precision)
         fill_scaled(block, self.scaling, factors, scaled)
-        gram = (scaled.T @ scaled).astype(float, copy=False)
+        gram = scaled.T @ scaled
         if self.spans:
             half, bias = np.zeros((self._size, self._size)), self._numbers - 1
             add_entry_products(block, self._positions[self._numbers :], scaled, factors, half)

@@ -26,7 +26,7 @@ def to_mask(booleans: Any) -> NDArray[np.bool_]:
 
 def to_strings(texts: Sequence[str]) -> Any:
     data, offsets = bytearray(), np.zeros(len(texts) + 1, np.int64)
-    for start in range(0, len(texts), step := 2**16):
+    for start in range(0, len(texts), step := 1024):
         data += (joined := "".join(some := texts[start : start + step])).encode()
         offsets[1:][start : start + step] = list(map(len, some if joined.isascii() else map(str.encode, some)))
     return pa.Array.from_buffers(pa.large_string(), len(texts), [None, *map(pa.py_buffer, (offsets.cumsum(), data))])

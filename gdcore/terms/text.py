@@ -1,6 +1,7 @@
 """Free text: a weight for each word, and for each pair of neighbouring words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,15 +9,16 @@ import numpy as np
 
 from gdcore.errors import TrainingError, quoted
 from gdcore.formulas.syntax import Node, call
-from gdcore.kernels.types import Floats
+from gdcore.kernels.types import Codes, Floats
 from gdcore.matrix.layout import Indices, Span
+from gdcore.memory import will_need
 from gdcore.tables.table import Column, ColumnType
 from gdcore.tables.words import holds_text, is_unspaced, tokens_of
 from gdcore.terms.expressions import Expression
 from gdcore.terms.term import Columns, Input, Term, TrainingRows
 
-FEWEST_TEXTS = 2  # that hold a word or a pair with a weight
-MOST_WORDS = MOST_PAIRS = 50_000
+MOST_WORDS = MOST_PAIRS = 50_000  # so that the number of a pair fits in 32 bits
+_LEARNING_BYTES, _ENCODING_BYTES = 16, 48  # a token, which gives up to two entries, each held twice
 
 
 def _pair_keys(numbers: Indices, texts: Indices, words: int) -> tuple[Indices, Indices]:
@@ -25,13 +27,19 @@ def _pair_keys(numbers: Indices, texts: Indices, words: int) -> tuple[Indices, I
     return (numbers[:-1] * words + numbers[1:])[is_pair], texts[1:][is_pair]
 
 
-def _commonest(keys: Indices, texts: Indices, most: int) -> tuple[Indices, Indices]:
-    """The keys that enough different texts hold, in order, and how many texts hold each."""
-    width = int(texts.max(initial=0)) + 1
-    once = np.sort(keys * width + texts)
-    keys, counts = np.unique(once[np.diff(once, prepend=-1) != 0] // width, return_counts=True)
-    least = max(FEWEST_TEXTS, np.partition(counts, -most)[-most] + 1 if len(counts) > most else 0)
-    return keys[counts >= least], counts[counts >= least]
+def _once_a_text(keys: Indices, texts: Indices, size: int) -> tuple[Indices, Indices]:
+    """The texts and keys in order, without repeats. No key reaches `size`."""
+    both = np.sort(texts * size + keys)
+    return np.divmod(both[np.diff(both, prepend=-1) != 0], size)
+
+
+def _commonest(stretches: Iterable[tuple[Any, Indices]], size: int, most: int) -> tuple[Indices, Indices]:
+    """The keys that several texts hold, in order, and how many texts hold each."""
+    held = np.concatenate([_once_a_text(keys, texts, size)[1].astype(np.uint32) for keys, texts in stretches])
+    held.sort()
+    keys, repeats = np.unique(held[1:][held[1:] == held[:-1]], return_counts=True)
+    is_common = repeats > (np.partition(repeats, -most)[-most] if len(keys) > most else 0)
+    return keys[is_common].astype(np.intp), repeats[is_common] + 1
 
 
 def advice_on_words(column: Column) -> str | None:
@@ -49,17 +57,18 @@ class Text(Input, frozen=True):
 
     @classmethod
     def learn(cls, column: Column, rows: TrainingRows) -> Self:
-        words, numbers, texts = tokens_of(column.levels)
-        in_use = (np.bincount(rows.of(column) + 1, minlength=len(column.levels) + 1) > 0)[1:]
-        numbers, texts = numbers[in_use[texts]], texts[in_use[texts]]
-        kept, counts = _commonest(numbers, texts, MOST_WORDS)
+        tokens, of_levels = tokens_of(replace(column, values=rows.of(column)))
+        words, in_use = tokens.words, of_levels > 0
+        will_need("counts of words", _LEARNING_BYTES * int(tokens.lengths.sum()))
+        kept, counts = _commonest(tokens.among(in_use), len(words) + 1, MOST_WORDS)
         if not len(kept):
             message = f"No word is in two different cells of {quoted(column.name)}, so it has no text to learn from."
             raise TrainingError("no_features", message, column.name)
         names = [words[number] for number in kept.tolist()]
         order = sorted(range(len(kept)), key=names.__getitem__)
         (places := np.full(len(words), -1))[kept[order]] = np.arange(len(kept))
-        pairs, of_pairs = _commonest(*_pair_keys(places[numbers], texts, len(kept)), MOST_PAIRS)
+        in_pairs = (_pair_keys(places[numbers], texts, len(kept)) for numbers, texts in tokens.among(in_use))
+        pairs, of_pairs = _commonest(in_pairs, len(kept) ** 2, MOST_PAIRS)
         rarities = 1 + np.log((1 + in_use.sum()) / (1 + np.append(counts[order], of_pairs)))
         rarities[len(kept) :] /= 2
         learnt = {"words": sorted(names), "pairs": pairs.tolist(), "rarities": rarities.round(3).tolist()}
@@ -107,18 +116,25 @@ class Text(Input, frozen=True):
     def encode(self, columns: Columns) -> Any:
         from scipy import sparse
 
-        column = columns[self.name]
-        words, numbers, texts = tokens_of(column.levels)
-        numbers = np.array([self._places.get(word, -1) for word in words], np.intp)[numbers]
+        tokens, rows = tokens_of(column := columns[self.name])
+        will_need(self.title, _ENCODING_BYTES * int(tokens.lengths @ rows))
+        places = np.array([self._places.get(word, -1) for word in tokens.words], np.intp)
+        sizes = np.zeros(len(rows) + 2, np.int64)  # after a 0, of each text, and of the line for empty cells
+        parts = [self._entries(places[numbers], texts, sizes[1:]) for numbers, texts in tokens.among(rows > 0)]
+        values, slots = np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+        del parts
+        starts = sizes.cumsum(dtype=np.int32 if len(slots) < 2**31 else np.int64)  # or SciPy would widen the slots
+        return sparse.csr_array((values, slots, starts), (len(rows) + 1, len(self._rarities)))[column.values]
+
+    def _entries(self, numbers: Indices, texts: Indices, sizes: Indices) -> tuple[Floats, Codes]:
+        """Their values and slots, text by text. `sizes` gets how many each text has."""
         keys, of_pairs = _pair_keys(numbers, texts, len(self.words))
         is_known = self._keys[places := self._keys.searchsorted(keys)] == keys
-        rows = np.concatenate([texts[numbers >= 0], of_pairs[is_known]])
         slots = np.concatenate([numbers[numbers >= 0], len(self.words) + places[is_known]])
-        owners, slots = np.divmod(np.unique(rows * (size := len(self._rarities)) + slots), size)
-        values, count = self._rarities[slots], len(column.levels) + 1  # the last line is for empty cells
-        values /= np.sqrt(np.bincount(owners, values**2))[owners]
-        by_text = sparse.csr_array((values, slots, owners.searchsorted(np.arange(count + 1))), (count, size))
-        return by_text[column.values]
+        owners, slots = _once_a_text(slots, np.append(texts[numbers >= 0], of_pairs[is_known]), len(self._rarities))
+        np.add.at(sizes, owners, 1)
+        values, owners = self._rarities[slots], owners - owners[:1]
+        return values / np.sqrt(np.bincount(owners, values**2))[owners], slots.astype(np.int32)
 
     def expression(self, _weights: Floats) -> Expression:
         message = (

@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 from numpy.typing import DTypeLike, NDArray
 
+import gdcore.memory
 from gdserve.errors import TooLarge, Unavailable
 
 LARGEST_IN_MEMORY = 256 * 2**20
@@ -100,6 +101,9 @@ def reserve(**needs: int) -> None:
         reservation.budget.check(needed := reservation.needed, "This request")
         if not reservation.take(needed + reservation.arrays):
             raise NoRoom
+
+
+gdcore.memory.listeners.append(reserve)
 
 
 def part_of_budget(share: float, most: int) -> int:

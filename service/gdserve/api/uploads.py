@@ -32,6 +32,7 @@ class Upload:
         self.digest = hashlib.sha256() if digests else None
         self._limit, self._head = limit, bytearray()
         self._file: IO[bytes] | None = None
+        self._is_closed = False
 
     def write(self, data: bytes | memoryview) -> None:
         self.size += len(data)
@@ -75,9 +76,9 @@ class Upload:
         self.close()
 
     def close(self) -> None:
-        if file := self._file:  # deleting it waits for the disk, which the event loop must not
-            self._file = None
-            threading.Thread(target=file.close).start()
+        if self._file and not self._is_closed:  # deleting it waits for the disk, which the event loop must not
+            self._is_closed = True
+            threading.Thread(target=self._file.close).start()
 
 
 class _Form:

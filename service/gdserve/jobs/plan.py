@@ -15,7 +15,9 @@ from gdcore.selection.selection import Checkpoint, ModelSelection
 from gdcore.solvers.state import State
 from gdcore.solvers.warm_start import continued_options
 from gdcore.tables.table import Table
+from gdcore.tables.words import word_count
 from gdcore.terms.source import Known, Source
+from gdcore.terms.text import Text
 from gdserve.datasets.catalog import Loaded
 from gdserve.datasets.encoding import Encoding
 from gdserve.datasets.source import encoding_of, known_source, new_source
@@ -27,6 +29,7 @@ from gdserve.schemas.options import Hyperparameters, JobOptions
 _DATA_OPTIONS = [name for name in Hyperparameters.model_fields if name not in Options.model_fields]
 _OF_THE_TERMS = "target", "features", "exclude", "categorical", "exposure_column", "offset_column", "baselines"
 GATE_SHARE = 0.2
+BYTES_A_WORD = 60  # of a text: its entries in the design, and in the copies for folds
 CHOICE_WORK = 50  # plain fits, for choosing terms or following a path
 SMALL_WORK = 5e8  # cells read, about a second's worth
 
@@ -124,7 +127,20 @@ class Plan:
         design = min(self._rows * self._bytes_a_row(), 2 * LARGEST_IN_MEMORY) * copies
         by_row = self._rows * (40 + 16 * (self.source.outputs > 1)) + min(self._rows, 2**17) * 32 * self.source.outputs
         side = min(layout.width * self.source.outputs, limits.DECOMPOSED_WEIGHTS)
-        return design + by_row + 8 * (10 * side**2 + 150 * layout.width * self.source.outputs)
+        return (
+            design + by_row + BYTES_A_WORD * self._words + 8 * (10 * side**2 + 150 * layout.width * self.source.outputs)
+        )
+
+    @cached_property
+    def _words(self) -> int:
+        """In the cells of the columns that are read as text, or that `formula=auto` may read so."""
+        names, formula = (
+            {one.name for one in self.selection.encoder.terms if isinstance(one, Text)},
+            self.source.roles.formula,
+        )
+        names.update(self.source.text_columns if formula and formula.is_auto else ())
+        count = sum(word_count(column) for column in self.source.roles.columns if column.name in names)
+        return count * self._rows // self.data.table.rows
 
     def _bytes_a_row(self) -> int:
         """Of the design. `formula=auto` may give each column a curve, and add its pairs."""
@@ -142,6 +158,7 @@ class Plan:
     def _work(self) -> float:
         options, work = self._options, 0.0
         an_epoch = 10_000 + self._rows * (len(self.selection.encoder.layout.spans) + 8) * self.source.outputs
+        an_epoch += 2 * self._words * self.source.outputs
         for combination in options.combinations():
             trial = options.trial(combination)
             usual = 300 if trial.implied_method in TEXTBOOK else 20

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from xxhash import xxh3_128_digest
 
 from gdcore.errors import quoted
-from gdcore.tables.arrow import to_numpy, to_strings, to_texts
+from gdcore.tables.arrow import to_numpy, to_strings
 from gdcore.tables.levels import code_table
 from gdcore.tables.table import NO_LEVEL, ColumnType, Fault
 from gdserve.memory import BYTES_A_ROW, BYTES_A_TEXT, large_array, looked_up, part_of_budget, reserve
@@ -75,33 +76,40 @@ def joined(batches: Callable[[Wanted], Iterator[Batch]], wanted: Wanted) -> tupl
     try:
         for batch in chain([first], rest):
             table.add(batch)
-        table.merge_texts()
+        table.merge_texts(at_end=True)
         return {name: table.column(name) for name in list(table.cells)}, table.rows
     finally:
         pa.default_memory_pool().release_unused()
 
 
 class _Texts:
-    """Those of a column's batches. They stay in Arrow, since a dict of millions holds the GIL as it grows."""
+    """Those of a column's batches. Arrow finds equal ones by their digests: a dict of millions would hold the GIL."""
 
     def __init__(self) -> None:
-        self.pieces, self.count, self.distinct = list[Any](), 0, 0
-        self.size = 0  # that the distinct ones will take in Python
-        self._merged_rows = 0
+        self.distinct, self.unmerged, self._digests = list[str](), list[str](), bytearray()
+        self.size = self.unmerged_size = self._merged_rows = 0
 
     def add(self, cells: Cells) -> Cells:
-        """With codes into all the texts."""
-        start, self.count = self.count, self.count + len(cells.texts)
-        self.pieces.append(to_strings(cells.texts))
-        return cells._replace(codes=code_table(np.arange(start, self.count)).take(cells.codes))
+        """With codes into the distinct texts, followed by the unmerged."""
+        codes = code_table(len(self.distinct) + len(self.unmerged) + np.arange(len(cells.texts)))
+        self._digests += b"".join([xxh3_128_digest(text.encode()) for text in cells.texts])
+        self.unmerged += cells.texts
+        self.unmerged_size += _size(cells.texts)
+        return cells._replace(codes=codes.take(cells.codes))
 
     def merge(self, codes: Any) -> None:
         """Equal texts get one code. Those that were merged before keep theirs."""
-        encoded = pa.concat_arrays(self.pieces).dictionary_encode()
-        looked_up(code_table(to_numpy(encoded.indices, np.int32, 0)), codes[self._merged_rows :])
-        self.pieces, self._merged_rows = [texts := encoded.dictionary], len(codes)
-        self.count = self.distinct = len(texts)
-        self.size = texts.buffers()[2].size + BYTES_A_TEXT * len(texts)
+        digests = pa.Array.from_buffers(pa.binary(16), len(self._digests) // 16, [None, pa.py_buffer(self._digests)])
+        merged = to_numpy((encoded := digests.dictionary_encode()).indices, np.int32, 0)
+        looked_up(code_table(merged), codes[self._merged_rows :])
+        is_first = np.diff(np.maximum.accumulate(merged), prepend=-1)[len(self.distinct) :] > 0
+        self.distinct += (new := [text for text, is_new in zip(self.unmerged, is_first, strict=True) if is_new])
+        self._digests, self.size = bytearray(encoded.dictionary.buffers()[1]), self.size + _size(new)
+        self.unmerged, self.unmerged_size, self._merged_rows = [], 0, len(codes)
+
+
+def _size(texts: Sequence[str]) -> int:
+    return sum(map(len, texts)) + BYTES_A_TEXT * len(texts)
 
 
 class _Growing:
@@ -118,17 +126,18 @@ class _Growing:
         self._extend("values", np.float64(np.nan), columns, end)
         self._extend("codes", np.int32(NO_LEVEL), columns, end)
         self.rows = end
-        self.merge_texts(growth=2)
+        self.merge_texts()
 
-    def merge_texts(self, growth: int = 1) -> None:
-        """Of the columns whose texts have grown by that factor since the last time."""
-        for name, own in self.texts.items():
-            if own.count > growth * own.distinct:
-                own.merge(self.arrays["codes"][name][: self.rows])
+    def merge_texts(self, at_end: bool = False) -> None:
+        """Before the end, only where they have doubled or take much room, so that all merges cost as much as a few."""
         most = part_of_budget(1 / 4, TEXT_BYTES)
+        is_due = at_end or sum(own.unmerged_size for own in self.texts.values()) > most / 4
+        for name, own in self.texts.items():
+            if len(own.unmerged) > (0 if is_due else len(own.distinct)):
+                own.merge(self.arrays["codes"][name][: self.rows])
         while (size := sum(own.size for own in self.texts.values())) > most:
-            self._give_up(max(self.texts, key=lambda name: self.texts[name].distinct), most)
-        reserve(rows=BYTES_A_ROW * self.rows, texts=size)
+            self._give_up(max(self.texts, key=lambda name: len(self.texts[name].distinct)), most)
+        reserve(rows=BYTES_A_ROW * self.rows, texts=2 * size)  # sorting them makes a copy
 
     def _recoded(self, name: str, cells: Cells) -> Cells:
         if not self.cells[name].fault and (cells.fault or cells.values is not None):
@@ -151,7 +160,7 @@ class _Growing:
     def _give_up(self, name: str, most: int) -> None:
         """Most likely it is an id, which no job will ask for."""
         cause = (
-            f"more different texts, such as {quoted(self.texts.pop(name).pieces[0][-1].as_py())}, than fit in "
+            f"more different texts, such as {quoted(self.texts.pop(name).distinct[-1])}, than fit in "
             f"{most:,} bytes. If they are values, write numbers plainly and dates as 2024-01-31 09:30."
         )
         self.cells[name] = Cells(fault=Fault("too_much_text", cause))
@@ -161,5 +170,5 @@ class _Growing:
 
     def column(self, name: str) -> Cells:
         arrays = {kind: own[name][: self.rows] for kind, own in self.arrays.items() if name in own}
-        texts = tuple(to_texts(own.pieces[0])) if (own := self.texts.pop(name, None)) else ()
+        texts = tuple(own.distinct) if (own := self.texts.pop(name, None)) else ()
         return self.cells[name]._replace(texts=texts, **arrays)

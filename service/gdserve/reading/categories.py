@@ -2,13 +2,14 @@
 
 import unicodedata
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gdcore.errors import quoted
-from gdcore.tables.arrow import to_numpy, to_strings, to_texts
+from gdcore.tables.arrow import to_numpy, to_strings
 from gdcore.tables.levels import LETTERS, code_table, one_spelling
 from gdcore.tables.table import Column
 from gdserve.memory import looked_up
@@ -25,7 +26,8 @@ def sorted_texts(texts: Sequence[str]) -> tuple[tuple[str, ...], NDArray[np.intp
         return tuple(texts[place] for place in order), np.array(order, np.intp)
     places = pc.sort_indices(strings := to_strings(texts))
     # New objects lie in memory in their order, which makes every later walk over them several times faster.
-    return tuple(to_texts(strings.take(places))), to_numpy(places, np.int64, 0)
+    pieces = (strings.take(places[start : start + 1024]).to_pylist() for start in range(0, len(places), 1024))
+    return tuple(chain.from_iterable(pieces)), to_numpy(places, np.int64, 0)
 
 
 def category(name: str, cells: Cells, request: Request) -> Column:

@@ -20,6 +20,7 @@ TOTAL_LABEL = re.compile(rf"^\W{{0,3}}(?:{_TOTAL})\b|\b(?:{_TOTAL})\W{{0,3}}$", 
 _BARE_LABEL = re.compile(rf"\W{{0,3}}(?:{_TOTAL})\W{{0,3}}", re.IGNORECASE)
 _HINT = re.compile("tota|sum|gesamt|итого|[计計]")
 _FOOT_ROWS = 10
+_LONGEST_LABEL = 200  # characters. Searching prose would take longer than reading it.
 
 
 def data_rows(columns: dict[str, Cells], rows: int, labels: dict[str, str], request: Request) -> Mask | None:
@@ -105,8 +106,9 @@ def _labels(columns: dict[str, Cells], keep: Mask, levels: dict[str, frozenset[s
     """The rows that are labelled as a total, and a number for the label of each. A model's level is no label."""
     labels = None
     for position, (name, cells) in enumerate(columns.items()):
-        if any(_HINT.search("".join(cells.texts[at : at + 4096]).lower()) for at in range(0, len(cells.texts), 4096)):
-            is_label = [bool(TOTAL_LABEL.search(text)) and text not in levels.get(name, ()) for text in cells.texts]
+        short = [text if len(text) <= _LONGEST_LABEL else "" for text in cells.texts]
+        if any(_HINT.search("".join(short[at : at + 4096]).lower()) for at in range(0, len(short), 4096)):
+            is_label = [bool(TOTAL_LABEL.search(text)) and text not in levels.get(name, ()) for text in short]
             own = np.where(code_table(is_label, 0)[cells.codes] & keep, cells.codes + np.intp(position << 32), -1)
             labels = own if labels is None else np.where(labels < 0, own, labels)
     labels = np.empty(0, np.intp) if labels is None else labels

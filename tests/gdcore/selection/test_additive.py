@@ -242,3 +242,9 @@ def test_a_warm_start_may_repeat_the_request_for_auto():
     frame = draw("gamma", rows=600)
     first = gdcore.fit(frame, formula="log(y) ~ auto")
     assert gdcore.fit(frame, formula="log(y) ~ auto", warm_start=first).options.formula == first.options.formula
+
+
+def test_useless_columns_under_the_lasso_do_not_hide_a_pattern():
+    X = (random := np.random.default_rng(0)).normal(size=(1000, 50))
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=X[:, 0] + X[:, 1] ** 2 + random.normal(size=1000))
+    assert "nonlinear_pattern" in codes(gdcore.fit(frame, "y", l1="auto"))
