@@ -49,6 +49,15 @@ def reviews(rows):
     return pd.DataFrame({"review": map(" ".join, words), "y": np.arange(rows) % 2}).to_csv(index=False).encode()
 
 
+def amounts(rows):
+    prices = [f"${price:,.2f}" for price in RANDOM.uniform(0, 1e6, rows)]
+    return pd.DataFrame({"price": prices, "y": np.arange(rows) % 2}).to_csv(index=False).encode()
+
+
+def codes(below, rows=2_000_000):
+    return data.csv(*data.table(rows, 2), code=RANDOM.integers(0, below, rows))
+
+
 def workbook(path):
     sheet = (book := openpyxl.Workbook(write_only=True)).create_sheet()
     for row in frame(200_000, 20).to_numpy().tolist():
@@ -90,10 +99,14 @@ REQUESTS = {
     "CSV with 1 million ids": ("/v1/train?target=y", lambda _: with_texts(1_000_000, 1_000_000)),
     "CSV with 230 MB of different texts": ("/v1/datasets", lambda _: long_texts(110_000)),
     "CSV with 1 GB of different texts": ("/v1/datasets", lambda _: long_texts(500_000)),
-    "Words of 30,000 reviews of 2 KB": ("/v1/train?formula=y~text(review)&name=words", lambda _: reviews(30_000)),
-    "Their words, with formula=auto": ("/v1/train?target=y&formula=auto", lambda _: reviews(25_000)),
-    "Their words, explained": ("/v1/models/words/predict?explain=true", lambda _: reviews(30_000)),
+    "Words of 18,000 reviews of 2 KB": ("/v1/train?formula=y~text(review)&name=words", lambda _: reviews(18_000)),
+    "Their words, with formula=auto": ("/v1/train?target=y&formula=auto", lambda _: reviews(18_000)),
+    "Their words, explained": ("/v1/models/words/predict?explain=true", lambda _: reviews(18_000)),
     "Words of 100,000 reviews": ("/v1/train?formula=y~text(review)", lambda _: reviews(100_000)),
+    "A million amounts such as $1,234.50": ("/v1/train?target=y", lambda _: amounts(1_000_000)),
+    "400,000 numbers as levels": ("/v1/train?target=y&categorical=code&name=codes", lambda _: codes(400_000)),
+    "2 million unseen ones, predicted": ("/v1/models/codes/predict", lambda _: codes(10**7)),
+    "500,000 epochs on 50 rows": ("/v1/train?target=y&method=batch&epochs=500000", lambda _: numbers(50, 2)),
     "Parquet, 5,000,000 × 20": ("/v1/datasets", lambda path: frame(5_000_000, 20).to_parquet(path)),
     "A workbook of 4 million cells": ("/v1/datasets", workbook),
     "Stata, 1,000,000 × 20": ("/v1/datasets", lambda path: frame(1_000_000, 20).to_stata(path)),

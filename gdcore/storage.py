@@ -2,20 +2,25 @@
 
 import base64
 import io
+import secrets
 from functools import cache
+from itertools import chain
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ConfigDict, PlainSerializer, PlainValidator, TypeAdapter, with_config
+from pydantic import ConfigDict, PlainSerializer, PlainValidator, SerializationInfo, TypeAdapter, with_config
 
 from gdcore.kernels.types import Floats
 
+_GAP = secrets.token_hex(16)  # which no value holds
 
-def _array_to_text(array: Floats) -> str:
+
+def _array_to_text(array: Floats, info: SerializationInfo[list[bytes]]) -> str:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
-    return base64.b64encode(buffer.getbuffer()).decode()
+    info.context.append(base64.b64encode(buffer.getbuffer()))
+    return _GAP
 
 
 def _array_from_text(text: str) -> Any:
@@ -33,8 +38,10 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def save(value: object) -> bytes:
+    """The arrays are put in afterwards, since `join` copies them without holding the GIL."""
     kind: Any = type(value)
-    return _adapter(kind).dump_json(value)
+    first, *rest = _adapter(kind).dump_json(value, context=(arrays := list[bytes]())).split(_GAP.encode())
+    return b"".join([first, *chain.from_iterable(zip(arrays, rest, strict=True))])
 
 
 def load[Value](kind: type[Value], saved: bytes) -> Value:

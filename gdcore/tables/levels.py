@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdcore.kernels.types import Codes, Floats
+from gdcore.memory import will_need
 from gdcore.tables.markers import is_gap
 from gdcore.tables.table import NO_LEVEL, Column
 from gdcore.tables.text import level_text
@@ -16,6 +17,7 @@ from gdcore.tables.text import level_text
 BOOLEAN_LEVELS = ("false", "true")
 ANY_CASE = ("yes", "no", *BOOLEAN_LEVELS)
 LETTERS = ("y", "n")
+BYTES_A_LEVEL = 200
 
 
 def any_case_words(levels: Collection[str]) -> tuple[str, ...]:
@@ -56,9 +58,10 @@ def as_category(column: Column) -> Column:
     if column.type == "category":
         return column
     values, codes = _distinct(column.values)
-    levels = tuple(map(level_text, values[~np.isnan(values)].tolist()))
+    will_need(f"levels of {column.name}", BYTES_A_LEVEL * len(values := values[~np.isnan(values)]))
+    levels = tuple(map(level_text, values.tolist()))
     codes[codes >= len(levels)] = NO_LEVEL
-    if len(places := dict.fromkeys(levels)) < len(levels):  # a number, and the same as a float32
+    if (values % 1).any() and len(places := dict.fromkeys(levels)) < len(levels):  # a number, and the same as a float32
         numbered = {level: place for place, level in enumerate(places)}
         codes, levels = code_table([numbered[level] for level in levels])[codes], tuple(places)
     return Column(column.name, "category", codes, levels, column.unnamed, from_numbers=True, fault=column.fault)

@@ -188,18 +188,21 @@ class Category(Input, frozen=True):
         return notices
 
     def notices(self, column: Column) -> list[Notice]:
-        if column.type == "category" and self._places.keys() >= {*column.levels} and NO_LEVEL not in column.values:
+        is_known = column.type == "category" and all(level in self._places for level in column.levels)
+        if is_known and NO_LEVEL not in column.values:
             return []
         return self._empty_cell_notices(column) + self.unseen_notices(column)
 
     def unseen_notices(self, column: Column) -> list[Notice]:
-        notices, column = [], as_category(column)
-        codes = [code for code, level in enumerate(column.levels) if self.code_of(level) == self.unseen_code]
-        counts = np.bincount(column.values + 1, minlength=len(column.levels) + 1)[1:] if codes else None
-        if counts is not None and counts[codes].any():
+        notices, column = list[Notice](), as_category(column)
+        is_unseen = np.fromiter((self.code_of(level) == self.unseen_code for level in column.levels), bool)
+        if not is_unseen.any():
+            return notices
+        counts = np.bincount(column.values + 1, minlength=len(column.levels) + 1)[1:] * is_unseen
+        if counts.any():
             message = (
-                f"{quoted(self.name)} has {counted(int(counts[codes].sum()), 'row')} with a level new to the model: "
-                f"{listed([column.levels[code] for code in codes if counts[code]], 5)}. "
+                f"{quoted(self.name)} has {counted(int(counts.sum()), 'row')} with a level new to the model: "
+                f"{listed([column.levels[code] for code in np.flatnonzero(counts)], 5)}. "
                 "These get the column's average effect."
             )
             notices.append(Notice(code="unseen_level", message=message, column=self.name))

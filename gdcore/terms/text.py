@@ -121,9 +121,10 @@ class Text(Input, frozen=True):
         places = np.array([self._places.get(word, -1) for word in tokens.words], np.intp)
         sizes = np.zeros(len(rows) + 2, np.int64)  # after a 0, of each text, and of the line for empty cells
         parts = [self._entries(places[numbers], texts, sizes[1:]) for numbers, texts in tokens.among(rows > 0)]
-        values, slots = np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+        values: Floats = np.concatenate([part[0] for part in parts])
+        slots: Any = np.concatenate([part[1] for part in parts])
         del parts
-        starts = sizes.cumsum(dtype=np.int32 if len(slots) < 2**31 else np.int64)  # or SciPy would widen the slots
+        starts: Any = sizes.cumsum(dtype=np.int32 if len(slots) < 2**31 else np.int64)  # or SciPy would widen the slots
         return sparse.csr_array((values, slots, starts), (len(rows) + 1, len(self._rarities)))[column.values]
 
     def _entries(self, numbers: Indices, texts: Indices, sizes: Indices) -> tuple[Floats, Codes]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -151,11 +152,10 @@ class ColumnTyper:
         """12% beside 12, $5 beside €5, 5k beside 900, and 59:30 beside 1:02:10. Zero is the same on all."""
         unit, counted = "" if self.request.expected else parsed.spelling.unit or "", np.abs(values) > 0
         if unit == SECONDS or unit.lower() in _MULTIPLES:
-            scales = np.array(
-                [str(text.count(":") or parse_number(text)[0] != values[at]) for at, text in enumerate(cells.texts)]
-            )
-        elif sign_of("".join(cells.texts)):
-            scales = np.array([sign_of(text) for text in cells.texts])
+            kinds = (str(text.count(":") or parse_number(text)[0] != values[at]) for at, text in enumerate(cells.texts))
+            scales = np.fromiter(kinds, "U8")
+        elif any(sign_of("".join(some)) for some in batched(cells.texts, 4096, strict=False)):
+            scales = np.fromiter((sign_of(text) for text in cells.texts), "U8")
             counted &= (scales != "") | ("%" in scales[counted])
         else:
             return None

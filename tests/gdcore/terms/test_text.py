@@ -75,3 +75,13 @@ def test_copies_of_a_text_are_held_out_together(copies):
     fit = gdcore.fit(pd.concat([frame, frame[:copies]]), "y")
     assert fit.weight_names[0].startswith("text(c)=")
     assert fit.held_out["metrics"]["auc"] < 0.58
+
+
+def test_texts_in_many_stretches_give_the_model_of_one(monkeypatch):
+    frame = reviews(*SCRIPTS["latin"][:4])
+    frame.loc[::7, "review"], frame.loc[1::9, "review"] = None, "!!"
+    whole = gdcore.fit(frame, formula="stars ~ text(review)")
+    monkeypatch.setattr("gdcore.tables.words._STRETCH", 100)
+    cut = gdcore.fit(frame, formula="stars ~ text(review)")
+    assert (cut.weight_names, cut.weights.tolist()) == (whole.weight_names, whole.weights.tolist())
+    assert cut.scores(frame[:20]).tolist() == whole.scores(frame)[:20].tolist()

@@ -85,6 +85,18 @@ def test_work_that_waits_for_memory_holds_up_nothing_and_ends(launch):
     eventually(lambda: reserved(api) == 0)
 
 
+def test_words_count_against_the_budget_in_training_and_in_predictions(launch):
+    def reviews(rows, words):
+        return b"review,y\n" + b"".join(b"n%d %b,%d\n" % (row, b"a b " * (words // 2), row % 2) for row in range(rows))
+
+    api = launch(memory_bytes=100_000_000).start().api
+    api.fit(reviews(50, 10), formula="y ~ text(review)", name="words")
+    api.upload(many := reviews(3000, 1000))
+    for path in ("/v1/train?formula=y~text(review)", "/v1/models/words/predict"):
+        refused(api.post(path, content=many), 413, "too_large_for_memory")
+    assert reserved(api) == 0
+
+
 def test_a_request_that_could_never_fit_is_refused_at_once(launch):
     api = launch(memory_bytes=30_000_000).start().api
     refused(api.send_table("/v1/datasets", gzip.compress(b"1,0\n" * 3_000_000)), 413, "too_large_for_memory")
