@@ -138,13 +138,14 @@ def measure(server, path, body):
     command = ["curl", "-s", "-o", "/dev/null", "-w", "%{http_code}", *sent, server.url + path]
     row, slowest = {f"x{column}": 1.0 for column in range(20)}, 0.0
     with report.PeakMemory(server.process.pid) as memory, subprocess.Popen(command, stdout=subprocess.PIPE) as curl:
-        started = time.perf_counter()
-        while curl.poll() is None:
+        started = ended = time.perf_counter()
+        while time.perf_counter() < ended + 0.7:  # garbage is collected afterwards
             asked = time.perf_counter()
             server.api.predict("small", row)
             slowest = max(slowest, time.perf_counter() - asked)
             time.sleep(0.01)
-        return int(curl.stdout.read()), time.perf_counter() - started, memory.anonymous, slowest
+            ended = time.perf_counter() if curl.poll() is None else ended
+        return int(curl.stdout.read()), ended - started, memory.anonymous, slowest
 
 
 def main(folder, wanted):

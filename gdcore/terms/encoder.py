@@ -202,6 +202,6 @@ class Encoder:
 
 def _stretches(count: int, rows: Indices | None, width: int) -> list[tuple[slice, Any]]:
     """Each has its place among the rows that are taken, and among all. It is short enough to stay in the cache."""
-    size = max(256, _STRETCH_CELLS // (width + 1))
+    size = max(64, _STRETCH_CELLS // (width + 1))
     places = [slice(start, start + size) for start in range(0, count or 1, size)]
     return [(place, place if rows is None else rows[place]) for place in places]

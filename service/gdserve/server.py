@@ -60,7 +60,7 @@ def _start(settings: Settings) -> Backend:
     if settings.metrics_port:
         start_http_server(settings.metrics_port, settings.host)
     backend = Backend(settings)
-    collect_between_work(backend.memory)
+    collect_between_work(backend.memory, backend.kernels.all)
     return backend
 
 

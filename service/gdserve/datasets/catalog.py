@@ -21,6 +21,7 @@ from gdserve.datasets.members import blobs_of
 from gdserve.datasets.parts import read_part, write_part
 from gdserve.datasets.profiles import SHOWN_LEVELS, Tally, joined_tallies, profile, tally
 from gdserve.errors import Conflict, Invalid, TooLarge
+from gdserve.gil import Turns
 from gdserve.memory import BYTES_A_ROW, BYTES_A_TEXT, reserve
 from gdserve.reading import Read
 from gdserve.reading.sparse import for_training, is_sparse
@@ -54,7 +55,7 @@ def described(read: Read, options: ReadOptions, filename: str | None) -> Loaded:
     columns, rows = for_training(read.table).columns, read.table.rows
     reserve(rows=BYTES_A_ROW * rows)
     count = partial(tally, most=SHOWN_LEVELS)
-    profiles = list(map(profile, in_order(count, columns) if rows > 50_000 else map(count, columns)))
+    profiles = list(map(profile, in_order(count, columns) if rows > 50_000 else map(count, Turns().between(columns))))
     dataset = Dataset(
         id=records.new_id("ds"),
         created_at=datetime.now(UTC),

@@ -20,6 +20,7 @@ from gdcore.solvers.state import State
 from gdserve.datasets.catalog import Datasets
 from gdserve.datasets.encoding import Encoding
 from gdserve.errors import NotFound, Problem
+from gdserve.gil import Turns
 from gdserve.jobs.catalog import Jobs
 from gdserve.jobs.distributed import distribute
 from gdserve.jobs.history import Recorder
@@ -44,7 +45,6 @@ from gdserve.store.signals import Signals
 from gdserve.store.tables import epochs, jobs, models, runs, snapshots
 
 REPORT_SECONDS = 0.25
-YIELD_SECONDS = 0.005
 CHECKPOINT_SECONDS = 2.0
 SHORTEST_RUN = 1.0  # before a job makes way for small ones, or for a request that lacks memory
 STOP_SECONDS = 1.0  # that a stopping process waits for a point at which to save
@@ -84,7 +84,7 @@ class Run:
         self._recorder: Recorder | None = None
         self._progress, self._notices = job.progress, job.notices
         self._started = time.monotonic()
-        self._report_due, self._yield_due = self._started + REPORT_SECONDS, self._started + YIELD_SECONDS
+        self._report_due, self._turns = self._started + REPORT_SECONDS, Turns()
         # A job that has been in a crash shows at once that it is not the cause.
         self._checkpoint_due = self._started + CHECKPOINT_SECONDS * (job.fruitless_runs == 1)
         self._stop_due: float | None = None
@@ -157,9 +157,7 @@ class Run:
 
     def _report_or_stop(self) -> None:
         now = time.monotonic()
-        if now >= self._yield_due:  # short kernels take the GIL back before a waiting request has woken
-            time.sleep(5e-5)
-            self._yield_due = now + YIELD_SECONDS
+        self._turns.make_way()
         if now >= self._report_due:
             self._report()
         if self._context.stopping.is_set():
