@@ -25,7 +25,7 @@ def collect_between_work(memory: MemoryBudget, has_kernels: threading.Event) -> 
 
 
 def _settle() -> None:
-    """Waits a while for the process to be mostly idle, since the long reply of what has just ended holds the GIL too."""
+    """Waits a while for a mostly idle process, since the long reply of what has just ended holds the GIL too."""
     for _ in range(round(PAUSE_SECONDS / SETTLING_SECONDS)):
         before = time.process_time()
         time.sleep(SETTLING_SECONDS)

@@ -80,7 +80,7 @@ class Models:
         self._scorers: BoundedCache[Scorer] = BoundedCache(CACHE_BYTES)
         # What each id and name stands for. Only a process that is alone with its database can know without asking.
         self._known: dict[str, str] = {}
-        self._known_lock = threading.RLock()
+        self._known_lock, self._renames_begun, self._renames_ended = threading.Lock(), 0, 0
 
     def get(self, model: str) -> Model:
         """As a list has it."""
@@ -131,21 +131,27 @@ class Models:
         return scorer
 
     def _checked_id(self, model: str) -> str:
-        if self._database.shared:
-            with self._database.read() as connection:
-                return resolve(connection, model)
-        with self._known_lock, self._database.read() as connection:
+        ended = self._renames_ended
+        with self._database.read() as connection:
+            model_id = resolve(connection, model)
+        with self._known_lock:
             if len(self._known) > 10_000:
                 self._known.clear()
-            model_id = self._known[model] = resolve(connection, model)
-            return model_id
+            if not self._database.shared and self._renames_begun == ended:  # none was under way during the query
+                self._known[model] = model_id
+        return model_id
 
     @contextmanager
     def renaming(self) -> Iterator[None]:
-        """Around a transaction that changes what an id or a name stands for."""
+        """Around a transaction that changes what an id or a name stands for. Until its end, nothing is known."""
         with self._known_lock:
             self._known.clear()
+            self._renames_begun += 1
+        try:
             yield
+        finally:
+            with self._known_lock:
+                self._renames_ended += 1
 
     def delete(self, model_id: str) -> None:
         with self.renaming(), self._database.write_even_if_full() as connection:
