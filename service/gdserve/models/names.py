@@ -78,9 +78,11 @@ class Names:
 
 def holder_of(connection: sa.Connection, name: str) -> str | None:
     """Within a transaction, the name stays put until its end."""
-    holder: str | None = connection.scalar(
-        sa.select(model_names.c.model_id).where(model_names.c.name == name).with_for_update()
-    )
+    query = sa.select(model_names.c.model_id).where(model_names.c.name == name).with_for_update()
+    holder: str | None = connection.scalar(query)
+    if holder is None and connection.dialect.name == "postgresql":  # a new name has no row to lock
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(name))))
+        holder = connection.scalar(query)
     return holder
 
 

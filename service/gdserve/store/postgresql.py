@@ -53,10 +53,12 @@ def migrating(of: sa.Engine) -> Iterator[None]:
     """One process at a time, and without deadlines, since a migration may be long."""
     _Connection.patience = None
     try:
-        with of.begin() as connection:
-            # A blocked statement would hold a snapshot, for which the other process's CREATE INDEX waits in turn.
-            while not connection.exec_driver_sql(f"SELECT pg_try_advisory_xact_lock({_MIGRATION_LOCK})").scalar():
-                sleep(0.1)
-            yield
+        # The other's CREATE INDEX waits for the transactions that it has seen at work, so each try has its own.
+        while True:
+            with of.begin() as connection:
+                if connection.exec_driver_sql(f"SELECT pg_try_advisory_xact_lock({_MIGRATION_LOCK})").scalar():
+                    yield
+                    return
+            sleep(0.1)
     finally:
         _Connection.patience = SILENCE_SECONDS
